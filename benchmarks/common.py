@@ -1,0 +1,50 @@
+"""What all benchmarks share: real data, timing and the results files."""
+
+import os
+import sys
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cpuinfo import get_cpu_info
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("AGRIWEED_DATA", ROOT.parent / "shared" / "data"))
+REAL_SETS = ("parthenium", "ely_crops", "peanut_stem_rot")
+
+
+def real_spectra(name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """Load a real set as (DataFrame labelled in nm, labels)."""
+    with np.load(DATA / "spectra" / f"{name}.npz") as arrays:
+        axis = arrays["wavelengths"]
+        columns = axis if (axis > 0).all() else None
+        return pd.DataFrame(arrays["X"], columns=columns), arrays["y"]
+
+
+def best_seconds(job: Callable[[], object], repeat: int = 7) -> float:
+    """Time the quickest of `repeat` runs, which is the one least disturbed by other work."""
+    return min(timeit.repeat(job, number=1, repeat=repeat))
+
+
+def publish(name: str, table: pd.DataFrame, method: str) -> None:
+    """Print a table and write it to docs/results/<name>.md, with its command and hardware."""
+    script = Path(sys.argv[0]).resolve().relative_to(ROOT).as_posix()
+    command = " ".join(["python", script, *sys.argv[1:]])
+    hardware = f"{get_cpu_info()['brand_raw']}, {os.cpu_count()} cores"
+    text = (
+        f"{table.to_markdown(index=False, disable_numparse=True)}\n\n"
+        f"{method} Command: `{command}`. Hardware: {hardware}.\n"
+    )
+    (ROOT / "docs" / "results" / f"{name}.md").write_text(text, encoding="utf-8")
+    print(text)
+
+
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Run the parts named on the command line, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"No part called {', '.join(unknown)}. Choose from {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

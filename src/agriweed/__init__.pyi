@@ -1,0 +1,34 @@
+from . import datasets as datasets
+from . import plot as plot
+from . import recipes as recipes
+from ._base.dataset import Dataset as Dataset
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .mapping import map_cube as map_cube
+from .mapping import map_photo as map_photo
+from .persistence import load as load
+from .persistence import save as save
+from .photos import ImageEmbedder as ImageEmbedder
+from .photos import TransferImageClassifier as TransferImageClassifier
+from .photos import load_photo as load_photo
+from .photos import read_photos as read_photos
+from .spectra.classifiers import PLSDAClassifier as PLSDAClassifier
+from .spectra.classifiers import SpectralEnsembleClassifier as SpectralEnsembleClassifier
+from .spectra.embedding import TSNEEmbedding as TSNEEmbedding
+from .spectra.indices import VegetationIndex as VegetationIndex
+from .spectra.io import read_spectra as read_spectra
+from .spectra.networks import DeepBGSClassifier as DeepBGSClassifier
+from .spectra.preprocessing import MSC as MSC
+from .spectra.preprocessing import SNV as SNV
+from .spectra.preprocessing import BandRange as BandRange
+from .spectra.preprocessing import MovingAverage as MovingAverage
+from .spectra.preprocessing import SavGol as SavGol
+from .spectra.preprocessing import Subsequence2D as Subsequence2D
+from .spectra.quality import check_spectra as check_spectra
+from .spectra.resampling import Resample as Resample
+from .spectra.selection import CARS as CARS
+from .spectra.selection import SPA as SPA
+from .spectra.selection import band_stability as band_stability
+from .spectra.splices import SpliceCorrection as SpliceCorrection
+
+__version__: str

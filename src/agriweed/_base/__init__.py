@@ -1,0 +1,1 @@
+"""Small pieces that the spectra and photo halves both build on."""

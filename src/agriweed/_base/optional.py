@@ -1,0 +1,19 @@
+"""Optional dependencies, and the command that installs a missing one."""
+
+from importlib.util import find_spec
+
+_MODULES_OF_EXTRA = {
+    "torch": ("torch", "skorch"),
+    "keras": ("keras", "huggingface_hub", "safetensors"),
+    "xgboost": ("xgboost",),
+}
+
+
+def require_extra(extra: str, needed_by: str) -> None:
+    """Raise an ImportError that gives the install command, unless `extra` is installed."""
+    missing = [name for name in _MODULES_OF_EXTRA[extra] if find_spec(name) is None]
+    if missing:
+        raise ImportError(
+            f"{needed_by} needs {' and '.join(missing)}. "
+            f'In your copy of agriweed, run: pip install ".[{extra}]"'
+        )

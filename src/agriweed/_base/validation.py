@@ -1,0 +1,90 @@
+"""Turning what users pass as spectra into checked arrays."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from agriweed._base.axis import (
+    Axis,
+    check_same_axis,
+    check_wavelengths,
+    describe_bands,
+    wavelengths_of,
+)
+from agriweed._base.messages import list_some
+
+Floats = NDArray[np.floating[Any]]
+
+
+def validate_spectra(
+    estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False, **check_options: Any
+) -> Floats:
+    """Return X as a float32 or float64 array, which may share memory with X.
+
+    With `reset` (in ``fit``), record ``n_features_in_`` and ``wavelengths_``: the column labels
+    in nm, else the estimator's ``wavelengths`` parameter, else None. Without it, refuse input
+    that differs from that record. `check_options` go to scikit-learn's ``check_array``.
+    """
+    axis = wavelengths_of(X)
+    if not reset:
+        check_is_fitted(estimator, "wavelengths_")
+        if axis is not None and estimator.wavelengths_ is not None:
+            check_same_axis(estimator.wavelengths_, axis)
+    if isinstance(X, pd.DataFrame):
+        X = _frame_for_checking(X, axis)
+    values: Floats = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+        **check_options,
+    )
+    if reset:
+        declared = getattr(estimator, "wavelengths", None)
+        if declared is not None:
+            declared = check_wavelengths(declared, values.shape[1])
+            if axis is not None:
+                check_same_axis(declared, axis)
+        estimator.wavelengths_ = declared if axis is None else axis
+    if not allow_nan:
+        refuse_non_finite(values, estimator.wavelengths_)
+    return values
+
+
+def refuse_non_finite(values: Floats, axis: Axis | None) -> None:
+    """Raise an error that names the bands and rows that hold NaN or infinity."""
+    # A matrix product finds them several times faster than isfinite, and with no temporary.
+    with np.errstate(all="ignore"):
+        if np.isfinite(values @ np.ones(values.shape[-1], values.dtype)).all():
+            return
+    bad = ~np.isfinite(values)
+    rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1))
+    if rows.size:
+        bands = np.flatnonzero(bad.reshape(-1, bad.shape[-1]).any(axis=0))
+        raise ValueError(
+            f"X contains NaN or infinity at {describe_bands(bands, axis)} (row {list_some(rows)})."
+            " Cut those bands with BandRange(exclude=...), or drop those rows."
+        )
+
+
+def require_wavelengths(estimator: Any) -> Axis:
+    """Return the axis that `validate_spectra` recorded, for a step that cannot do without."""
+    axis: Axis | None = estimator.wavelengths_
+    if axis is None:
+        raise ValueError(
+            f"{type(estimator).__name__} needs wavelengths. Pass a DataFrame whose column labels "
+            "are in nm, as read_spectra returns, or set wavelengths=."
+        )
+    return axis
+
+
+def _frame_for_checking(X: pd.DataFrame, axis: Axis | None) -> Any:
+    if axis is None:
+        return X
+    # scikit-learn inspects a DataFrame column by column, which costs more than most steps.
+    values = X.to_numpy()
+    return values if values.dtype != object else X.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -1,0 +1,1 @@
+"""Leaf spectra: reading, preprocessing, band selection, indices and classifiers."""
