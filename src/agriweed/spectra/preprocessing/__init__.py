@@ -1,0 +1,8 @@
+"""Steps that clean up or reshape spectra before a classifier."""
+
+from agriweed.spectra.preprocessing._band_range import BandRange
+from agriweed.spectra.preprocessing._scatter import MSC, SNV
+from agriweed.spectra.preprocessing._smoothing import MovingAverage, SavGol
+from agriweed.spectra.preprocessing._subsequence import Subsequence2D
+
+__all__ = ["MSC", "SNV", "BandRange", "MovingAverage", "SavGol", "Subsequence2D"]

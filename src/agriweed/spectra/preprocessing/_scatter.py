@@ -1,0 +1,103 @@
+"""Scatter corrections: remove each scan's own offset and scale."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agriweed._base.messages import list_some
+from agriweed._base.transformer import SpectralTransformer
+from agriweed._base.validation import Floats
+
+
+def snv(values: Floats) -> Floats:
+    """Give each row mean 0 and standard deviation 1; a flat row becomes zeros."""
+    return _snv_and_flat_rows(values)[0]
+
+
+def _centre_rows(values: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """Return the centred rows, their standard deviations, and which rows are flat."""
+    n_bands = values.shape[1]
+    means = values @ np.ones(n_bands, values.dtype) / n_bands
+    centred = values - means[:, None]
+    deviations = np.sqrt(np.einsum("ij,ij->i", centred, centred) / n_bands)
+    # Rounding in the mean leaves a flat row this much spread, which must not be scaled up.
+    rounding = 4 * n_bands**0.5 * np.finfo(values.dtype).eps * np.abs(means)
+    return centred, deviations, deviations <= rounding
+
+
+def _snv_and_flat_rows(values: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    centred, deviations, flat = _centre_rows(values)
+    centred *= _reciprocal(deviations, zero_where=flat)[:, None]
+    return centred, flat
+
+
+def _reciprocal(values: Floats, zero_where: NDArray[np.bool_]) -> Floats:
+    return np.divide(1, values, out=np.zeros_like(values), where=~zero_where)
+
+
+def _warn_about(rows: NDArray[np.bool_], problem: str) -> None:
+    if rows.any():
+        warnings.warn(f"{problem} (row {list_some(np.flatnonzero(rows))}).", stacklevel=4)
+
+
+class SNV(SpectralTransformer):
+    """Standard normal variate: give each spectrum mean 0 and standard deviation 1.
+
+    This removes the offset and gain that leaf angle and probe distance add to a scan. The
+    deviation has ddof 0. A flat spectrum becomes zeros, with a warning.
+
+    Attributes
+    ----------
+    wavelengths_ : ndarray of shape (n_bands,) or None
+        The axis seen in ``fit``, in nm.
+
+    Examples
+    --------
+    >>> import agriweed as aw
+    >>> aw.SNV().fit_transform([[0.1, 0.3], [0.9, 0.5]]).round(3)
+    array([[-1.,  1.],
+           [ 1., -1.]])
+    """
+
+    def _transform(self, values: Floats) -> Floats:
+        scaled, flat = _snv_and_flat_rows(values)
+        _warn_about(flat, "SNV turned flat spectra into zeros")
+        return scaled
+
+
+class MSC(SpectralTransformer):
+    """Multiplicative scatter correction against the mean training spectrum.
+
+    Each spectrum is regressed on the reference; the fitted offset is subtracted and the slope
+    divided out. A spectrum with no slope on the reference, such as a flat one, becomes the
+    reference's mean level, with a warning.
+
+    Attributes
+    ----------
+    reference_ : ndarray of shape (n_bands,)
+        The mean of the training spectra.
+    wavelengths_ : ndarray of shape (n_bands,) or None
+        The axis seen in ``fit``, in nm.
+
+    Examples
+    --------
+    >>> import agriweed as aw
+    >>> msc = aw.MSC().fit([[0.1, 0.2, 0.6]])
+    >>> msc.transform([[0.3, 0.5, 1.3]]).round(3)
+    array([[0.1, 0.2, 0.6]])
+    """
+
+    def _fit(self, values: Floats) -> None:
+        self.reference_ = values.mean(axis=0, dtype=np.float64)
+
+    def _transform(self, values: Floats) -> Floats:
+        level = float(self.reference_.mean())
+        shape = (self.reference_ - level).astype(values.dtype)
+        centred, _, flat = _centre_rows(values)
+        overlaps = centred @ shape
+        slopeless = flat | (overlaps == 0)
+        centred *= (_reciprocal(overlaps, zero_where=slopeless) * (shape @ shape))[:, None]
+        centred += level
+        _warn_about(slopeless, "MSC found no slope on the reference and left spectra flat")
+        return centred
