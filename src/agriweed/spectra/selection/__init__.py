@@ -1,0 +1,7 @@
+"""Choosing the few bands that carry the signal."""
+
+from agriweed.spectra.selection._cars import CARS
+from agriweed.spectra.selection._spa import SPA
+from agriweed.spectra.selection._stability import band_stability
+
+__all__ = ["CARS", "SPA", "band_stability"]

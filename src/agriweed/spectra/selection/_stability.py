@@ -1,0 +1,118 @@
+"""How often each band is selected when the samples change."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
+
+from agriweed._base.folds import Fold, Seed, draw_seed, make_folds
+from agriweed._base.labels import check_column, encode_groups
+from agriweed._base.parameters import check_integer
+from agriweed._base.progress import progress
+from agriweed.spectra.selection._selector import holds_classes
+
+_PARTS = 5
+
+
+def band_stability(
+    selector: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    groups: ArrayLike | None = None,
+    *,
+    n_resamples: int = 30,
+    n_jobs: int | None = None,
+    random_state: Seed = 0,
+) -> pd.Series:
+    """Measure how often each band is selected over resamples of the rows.
+
+    Each resample leaves out a fifth of the rows, stratified by class and with groups whole,
+    and gives the selector a new seed. No row is drawn twice, since a copy on both sides of
+    an inner fold would favour large subsets.
+
+    Parameters
+    ----------
+    selector : estimator
+        Any scikit-learn selector, or a Pipeline that ends in one. It is left unchanged.
+    X : array-like or DataFrame of shape (n_samples, n_bands)
+        Spectra. Numeric column labels are wavelengths in nm.
+    y : array-like of shape (n_samples,)
+        Class labels or a continuous target.
+    groups : array-like of shape (n_samples,), optional
+        Rows that share a value stay together, in the resamples and in the inner folds.
+    n_resamples : int, default=30
+        The number of fits.
+    n_jobs : int, optional
+        Fits to run at once; -1 uses every core.
+    random_state : int, RandomState or None, default=0
+        Seeds the resamples and the selector's own draws.
+
+    Returns
+    -------
+    pandas.Series
+        The share of fits, 0 to 1, that selected each band that reaches the selector. The
+        index is in nm if the axis is known, else column names or positions.
+
+    Examples
+    --------
+    >>> import agriweed as aw
+    >>> data = aw.datasets.simulate_leaf_spectra(n_plants=12, random_state=0)
+    >>> shares = aw.band_stability(aw.CARS(n_runs=10), data.X, data.y, data.groups, n_resamples=5)
+    >>> shares.index.name, len(shares)
+    ('wavelength', 2151)
+    """
+    last = selector[-1] if isinstance(selector, Pipeline) else selector
+    if not hasattr(last, "get_support"):
+        raise ValueError(
+            f"selector must be a band selector such as SPA or CARS, or a Pipeline that ends in "
+            f"one; got {type(last).__name__}."
+        )
+    n_resamples = check_integer("n_resamples", n_resamples)
+    table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
+    labels = check_column(y, len(table), "y")
+    group_codes = encode_groups(groups, len(table))
+    stratify = holds_classes(labels, getattr(last, "target", "auto"))
+    strata = pd.factorize(labels)[0]
+
+    rng = np.random.RandomState(draw_seed(random_state))
+    folds: list[Fold] = []
+    while len(folds) < n_resamples:
+        folds += make_folds(_PARTS, strata, group_codes, stratify=stratify, random_state=rng)
+    fits = Parallel(n_jobs=n_jobs, return_as="generator")(
+        delayed(_selected)(selector, table, labels, group_codes, rows, draw_seed(rng))
+        for rows, _ in folds[:n_resamples]
+    )
+    masks = list(progress(fits, "Band stability", total=n_resamples, unit="fit"))
+    # An earlier step that learns which bands to drop may pass on other bands each time.
+    return pd.concat(masks, axis=1).fillna(0).mean(axis=1).rename("frequency")
+
+
+def _selected(
+    selector: Any,
+    X: Any,
+    y: NDArray[Any],
+    groups: NDArray[np.intp] | None,
+    rows: NDArray[np.intp],
+    seed: int,
+) -> pd.Series:
+    model = clone(selector)
+    model.set_params(**{name: seed for name in model.get_params() if name.endswith("random_state")})
+    *earlier, last = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+
+    def groups_for(step: Any) -> dict[str, Any]:
+        wanted = groups is not None and has_fit_parameter(step, "groups")
+        return {"groups": np.asarray(groups)[rows]} if wanted else {}
+
+    X = X.take(rows, axis=0)
+    for step in earlier:
+        if step not in (None, "passthrough"):
+            X = step.fit_transform(X, y[rows], **groups_for(step))
+    mask = last.fit(X, y[rows], **groups_for(last)).get_support()
+    axis = getattr(last, "wavelengths_", None)
+    index = getattr(X, "columns", None) if axis is None else pd.Index(axis, name="wavelength")
+    return pd.Series(mask, index=index, dtype=np.float64)
