@@ -1,0 +1,50 @@
+"""Single cells of a table: numbers, missing values and the type of a column."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MISSING = (
+    *("", "na", "n/a", "nan", "null", "-", ".", "<na>"),
+    *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
+)
+"""Lower-case spellings of a missing value. "None" is left out: it is a usual treatment name."""
+
+NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
+_NUMBER = re.compile(NUMBER)
+_CODE = re.compile(r"0[0-9]|.*[0-9]{16}")
+
+
+def tidy(cell: str) -> str:
+    """Strip padding, and give accents one spelling."""
+    return unicodedata.normalize("NFC", cell.replace("\0", "").strip())
+
+
+def as_number(cell: str) -> float | None:
+    """Read a number with either decimal mark; None for anything else."""
+    cell = cell.strip()
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def typed_column(cells: Sequence[str]) -> "pd.Series[Any]":
+    """Turn text into numbers where nothing is lost: plots 1.1 and 1.10, or 007, stay text."""
+    codes, spellings = pd.factorize(np.array(cells, dtype=object))
+    texts = [None if (text := tidy(cell)).lower() in MISSING else text for cell in spellings]
+    present = set(filter(None, texts))
+    numbers = {text: None if _CODE.match(text) else as_number(text) for text in present}
+    # 1,200 may be 1.2 or 1200.
+    unclear = any(re.fullmatch(r"-?[1-9][0-9]{0,2},[0-9]{3}", text) for text in present)
+    if unclear or None in numbers.values() or _merges(numbers):
+        return pd.Series(np.array(texts, dtype=object)[codes], dtype=object)
+    values = np.array([np.nan if text is None else numbers[text] for text in texts], dtype=float)
+    whole = (np.abs(values) < 2**53).all() and (values == values.round()).all()
+    return pd.Series(values[codes].astype(np.int64) if whole else values[codes])
+
+
+def _merges(numbers: dict[str, float | None]) -> bool:
+    spellings = {re.sub(r"[.,]0+$", "", text) for text in numbers}
+    return len(set(numbers.values())) < len(spellings)

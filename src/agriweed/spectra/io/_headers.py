@@ -1,0 +1,90 @@
+"""Telling band headers, such as X350 or 0.35 µm, from the names of other columns."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agriweed._base.axis import Axis
+from agriweed.spectra.io._scans import nanometres
+
+_BAND = re.compile(
+    r"([^0-9]{0,30}?)([0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?)"
+    r"[ _.]?[(\[]?(?:nm|[uµμ]m)?[)\]]?([^0-9]{0,30})",
+    re.IGNORECASE,
+)
+_WAVELENGTH_NAME = re.compile(
+    r"[#\s]*(?:wave[ _.]?lengths?|wave|wvl|wavl|wl|w\.length|lambda|λ|bands?|nm|[uµμ]m"
+    r"|nanomet\w+|micromet\w+|wellenlänge|longueur d.onde|longitud de onda|波长)(?![a-z]).{0,20}",
+    re.IGNORECASE,
+)
+
+
+class Bands(NamedTuple):
+    """The band columns of a header."""
+
+    columns: NDArray[np.intp]
+    axis: Axis
+    in_percent: bool
+
+
+def names_wavelengths(name: str) -> bool:
+    """Say whether a column with this name may hold the wavelengths."""
+    return _WAVELENGTH_NAME.fullmatch(name) is not None
+
+
+def is_monotonic(numbers: NDArray[np.float64]) -> bool:
+    """Say whether the numbers only rise or only fall."""
+    steps = np.diff(numbers)
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def find_bands(header: list[str]) -> Bands | None:
+    """Find the largest family of headers that differ only in a number which is a wavelength."""
+    families: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+    for column, name in enumerate(header):
+        if match := _BAND.fullmatch(name):
+            prefix, number, suffix = match.groups()
+            families[prefix.lower(), suffix.lower()][column] = float(number.replace(",", "."))
+    found = [
+        bands
+        for affixes, family in families.items()
+        if (bands := _as_bands(family, "%" in "".join(affixes))) is not None
+    ]
+    if not found:
+        return None
+    best, *others = sorted(found, key=lambda bands: -len(bands.axis))
+    if others and np.array_equal(others[0].axis, best.axis):
+        raise ValueError(
+            f"There are two sets of band columns, {header[best.columns[0]]!r}... and "
+            f"{header[others[0].columns[0]]!r}... Keep only the one that is reflectance."
+        )
+    _refuse_stray_end(best, header)
+    return best
+
+
+def _as_bands(family: dict[int, float], in_percent: bool) -> Bands | None:
+    columns, numbers = np.array(list(family)), np.array(list(family.values()))
+    # V1, V2... count columns; they say nothing of wavelength.
+    if len(numbers) < 2 or (numbers[0] <= 1 and (np.diff(numbers) == 1).all()):
+        return None
+    if (axis := nanometres(numbers)) is None:
+        return None
+    # A row of 0-1 reflectance would pass for micrometres but for its ups and downs.
+    if axis[0] != numbers[0].round(8) and not (is_monotonic(axis) and axis.min() < 3000):
+        return None
+    return Bands(columns, axis, in_percent)
+
+
+def _refuse_stray_end(bands: Bands, header: list[str]) -> None:
+    """Catch a column named after a year, say, beside the bands."""
+    if len(bands.axis) < 10 or is_monotonic(bands.axis):
+        return
+    for end, rest in ((0, bands.axis[1:]), (-1, bands.axis[:-1])):
+        if is_monotonic(rest) and np.abs(rest - bands.axis[end]).min() > np.ptp(rest) / 4:
+            raise ValueError(
+                f"The column {header[bands.columns[end]]!r} is out of order with the other "
+                "bands. If it is not a band, rename it; if it is, sort the columns."
+            )

@@ -1,0 +1,115 @@
+"""What every format reader takes and returns, and the units that they share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agriweed._base.axis import Axis
+
+MAX_VALUES = 1_000_000_000
+"""Scans times bands in one call: 8 GB, or about 460,000 scans of 2151 bands."""
+MAX_BANDS = 100_000
+
+_SHORTEST_NM, _LONGEST_NM = 150, 50_000
+# No surface is typically half again as bright as the white panel, or darker than soot.
+_BRIGHTEST, _DARKEST = 1.5, 0.01
+_VALUES_SAMPLED = 200_000
+
+
+class NoSpectraError(ValueError):
+    """The file is readable but is not a table of spectra, such as a page of notes."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `read_spectra` that format readers need."""
+
+    scale: float | None = None
+    sheet: str | None = None
+    encoding: str = "utf-8-sig"
+
+
+@dataclass
+class Scans:
+    """The scans of one file: rising nm, reflectance 0-1, and what else is known."""
+
+    axis: Axis
+    values: NDArray[np.float64]
+    facts: dict[str, Any]
+    """One value for the whole file."""
+    columns: dict[str, Any] = field(default_factory=dict)
+    """The user's own columns, with one value for each scan."""
+    names: list[Any] | None = None
+    """Which scan each row is; None numbers them from 1."""
+    lines: list[int] | None = None
+
+
+def check_size(n_scans: int, n_bands: int) -> None:
+    """Refuse a size past the limits, before memory is allocated for it."""
+    if n_bands > MAX_BANDS or n_scans * n_bands > MAX_VALUES:
+        raise ValueError(
+            f"{n_scans:,} scans of {n_bands:,} bands are more than the limit of {MAX_BANDS:,} "
+            f"bands and {MAX_VALUES:,} values. Read the data in parts."
+        )
+
+
+def nanometres(numbers: NDArray[np.float64]) -> Axis | None:
+    """Read wavelengths given in nm or in micrometres; None if they can be neither."""
+    for factor in (1, 1000):
+        if ((numbers >= _SHORTEST_NM / factor) & (numbers <= _LONGEST_NM / factor)).all():
+            return np.round(numbers * factor, 8)
+    return None
+
+
+def rising(axis: Axis, values: NDArray[np.float64]) -> tuple[Axis, NDArray[np.float64]]:
+    """Sort the bands by wavelength, and refuse one that comes twice."""
+    if (np.diff(axis) > 0).all():
+        return axis, values
+    order = np.argsort(axis, kind="stable")
+    axis = axis[order]
+    if (repeats := np.flatnonzero(np.diff(axis) == 0)).size:
+        raise ValueError(f"The wavelength {axis[repeats[0]]:g} nm comes twice. Keep one of them.")
+    return axis, values[:, order]
+
+
+def typical_value(values: NDArray[Any]) -> float:
+    """Give the median size of the values, from evenly spread rows; 0 if none is finite."""
+    sample = values[:: 1 + values.size // _VALUES_SAMPLED]
+    sample = np.abs(sample[np.isfinite(sample)])
+    return float(np.median(sample)) if sample.size else 0.0
+
+
+def choose_scale(
+    typical: float,
+    given: float | None,
+    declared: float | None = None,
+    *,
+    from_instrument: bool = False,
+    usual: tuple[float, ...] = (1, 100),
+) -> tuple[float, str]:
+    """Decide which stored value means full reflectance, and say on what grounds.
+
+    A unit that an instrument wrote is believed however dark the scan is.
+    """
+    if given is not None:
+        return given, "argument"
+    darkest = 0 if from_instrument else _DARKEST
+    if declared is not None and darkest <= typical / declared <= _BRIGHTEST:
+        return declared, "declared"
+    for scale in usual:
+        if typical / scale <= _BRIGHTEST:
+            return float(scale), "typical values"
+    raise ValueError(
+        f"The typical value is {typical:g}, which is neither 0-1 reflectance nor percent. Raw "
+        "counts and radiance cannot be used. If it is scaled reflectance, give the value that "
+        "means 100 %, such as scale=10000."
+    )
+
+
+def rescale(values: NDArray[np.float64], scale: float, grounds: str) -> dict[str, Any]:
+    """Bring `values` to 0-1 in place, and return the record of it."""
+    if scale != 1:
+        values /= scale
+    return {"scale": scale, "scale_from": grounds}
