@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from agriweed._base.messages import list_some
 from agriweed.spectra.io._cells import tidy
 
-OWN_SUFFIX = "_in_table"
+OWN_SUFFIX = "_given"
 """Marks a user's column whose name the reader needs, such as ``source``."""
 
 
@@ -32,10 +32,10 @@ def find_column(meta: pd.DataFrame, name: str, role: str) -> str:
 
 def read_names(meta: pd.DataFrame, names: str | Sequence[str], role: str) -> NDArray[Any]:
     """Give each row its label or group, from one column or from several joined."""
-    parts = [
-        _one_column(meta, find_column(meta, name, role), role)
-        for name in ([names] if isinstance(names, str) else names)
-    ]
+    if isinstance(names, str) and names not in meta.columns:
+        names = names.split(",")
+    listed = names if isinstance(names, list | tuple) and names else [str(names)]
+    parts = [_one_column(meta, find_column(meta, name, role), role) for name in listed]
     if len(parts) == 1:
         return parts[0]
     return np.array(["/".join(map(str, row)) for row in zip(*parts, strict=True)])
@@ -43,7 +43,7 @@ def read_names(meta: pd.DataFrame, names: str | Sequence[str], role: str) -> NDA
 
 def _one_column(meta: pd.DataFrame, name: str, role: str) -> NDArray[Any]:
     codes, values = pd.factorize(meta[name])
-    texts = [_as_text(value) for value in values]
+    texts = [as_text(value) for value in values]
     missing = np.isin(codes, [-1, *(code for code, text in enumerate(texts) if not text)])
     if missing.any():
         raise ValueError(
@@ -58,7 +58,8 @@ def _one_column(meta: pd.DataFrame, name: str, role: str) -> NDArray[Any]:
     return np.array([spellings[text.casefold()].most_common(1)[0][0] for text in texts])[codes]
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
+    """Spell a cell as a label: 3.0 is 3."""
     whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
     return str(value).removesuffix(".0") if whole else tidy(str(value))
 

@@ -1,24 +1,158 @@
 """The public reader."""
 
-from pathlib import Path
+import codecs
+import warnings
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from agriweed._base.axis import spectra_frame
 from agriweed._base.dataset import Dataset
+from agriweed._base.parameters import check_number
+from agriweed._base.progress import progress
+from agriweed.spectra.io._combine import average_replicates, stack
+from agriweed.spectra.io._files import File, PathLike, find_files, read_file
 from agriweed.spectra.io._labels import read_names
-from agriweed.spectra.io._scans import Options
-from agriweed.spectra.io._tables import read_text_table
+from agriweed.spectra.io._metadata import file_metadata, join_side_table
+from agriweed.spectra.io._scans import NoSpectraError, Options, Scans, check_size
 
 
-def read_spectra(path: str | Path, label: str | None = None, group: str | None = None) -> Dataset:
-    """Read a table of spectra."""
-    try:
-        scans = read_text_table(Path(path), Options())
-    except (OSError, ValueError) as error:
-        raise ValueError(f"{path}: {error}") from error
-    names = scans.names or range(1, len(scans.values) + 1)
-    meta = pd.DataFrame({**scans.columns, "source": str(path), "scan": names, **scans.facts})
+def read_spectra(
+    path: PathLike | Iterable[PathLike],
+    label: str | Sequence[str] | None = None,
+    group: str | Sequence[str] | None = None,
+    *,
+    pattern: str | None = None,
+    side_table: PathLike | pd.DataFrame | None = None,
+    join_on: str | None = None,
+    average: str | Sequence[str] | None = None,
+    resample: float | ArrayLike | None = None,
+    scale: float | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8-sig",
+    skip_damaged: bool = False,
+) -> Dataset:
+    r"""Read reflectance spectra from tables and instrument files.
+
+    The formats are ASD (binary and text), Spectral Evolution ``.sed``, Spectra Vista ``.sig``,
+    ENVI libraries, ECOSTRESS text, and CSV, TSV, Excel or Parquet tables with one scan in each
+    row or in each column.
+
+    Parameters
+    ----------
+    path : path or list of paths
+        Files, or folders that are searched with all folders below them.
+    label : str or list of str, optional
+        The column of ``meta`` that holds the class: a table's own column, ``"folder"``, a field
+        of `pattern` or a column of `side_table`. Several, as a list or as ``"a,b"``, are joined.
+    group : str or list of str, optional
+        Likewise, the column that says which scans belong together, such as the plant or plot.
+    pattern : str, optional
+        Makes columns from file names. Either a template such as ``"{species}_{plot}_*"``, or a
+        regular expression with named groups. Each ``/`` in it takes in one more folder.
+    side_table : path or DataFrame, optional
+        A table of further columns. Its rows are matched by file name, scan name, folder name
+        or a column that the scans have too.
+    join_on : str, optional
+        The side table's key column, where more than one would match.
+    average : str or list of str, optional
+        Replace scans that agree in these columns with their mean.
+    resample : float or array-like, optional
+        Interpolate to this step in nm, over the range that all files cover, or to these
+        wavelengths. Without it, files on different grids are refused.
+    scale : float, optional
+        The stored value that means full reflectance, such as 1, 100 or 10000. By default each
+        file's declared unit decides, or else its typical values.
+    sheet : str, optional
+        The sheet to read, where several in a workbook hold spectra.
+    encoding : str, default="utf-8-sig"
+        The text encoding of tables. The default reads UTF-8 with or without a byte-order mark.
+    skip_damaged : bool, default=False
+        Leave out the files that cannot be read, with a warning, and list them in
+        ``meta.attrs["skipped"]``.
+
+    Returns
+    -------
+    Dataset
+        ``X`` holds 0-1 reflectance under rising wavelengths in nm, with NaN for missing values.
+        ``meta`` has at least ``source`` (the file), ``scan`` (its number from 1 or its name in
+        that file), ``folder``, ``format``, ``scale`` and ``scale_from``.
+
+    Raises
+    ------
+    ValueError
+        Names every file that cannot be read, with the cause.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import agriweed as aw
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "leaves.csv")
+    ...     _ = path.write_text("species;X550;X800\nwheat;12,5;48\nryegrass;10;52\n")
+    ...     data = aw.read_spectra(path, label="species")
+    >>> data.X
+       550.0  800.0
+    0  0.125   0.48
+    1  0.100   0.52
+    >>> data.y.tolist()
+    ['wheat', 'ryegrass']
+    """
+    options = _checked_options(scale, sheet, encoding)
+    files, scans, faults = _read_all(find_files(path, side_table), options)
+    if faults:
+        _report(faults, len(files), skip_damaged)
+    X = stack(files, scans, resample)
+    meta = file_metadata(files, scans, pattern)
+    if side_table is not None:
+        meta = join_side_table(meta, side_table, join_on, options)
     y = None if label is None else read_names(meta, label, "label")
     groups = None if group is None else read_names(meta, group, "group")
-    return Dataset(spectra_frame(scans.values, scans.axis), y, groups, meta)
+    data = Dataset(X, y, groups, meta)
+    if average is not None:
+        data = average_replicates(data, average)
+    if faults:
+        data.meta.attrs["skipped"] = faults
+    return data
+
+
+def _checked_options(scale: float | None, sheet: str | None, encoding: str) -> Options:
+    try:
+        codecs.lookup(encoding)
+    except LookupError as error:
+        raise ValueError(f"encoding={encoding!r} is unknown; try 'cp1252' or 'utf-16'.") from error
+    return Options(None if scale is None else check_number("scale", scale, 1e-9), sheet, encoding)
+
+
+def _read_all(
+    found: list[File], options: Options
+) -> tuple[list[File], list[Scans], dict[str, str]]:
+    files, scans, faults = [], [], {}
+    n_scans = 0
+    for file in progress(found, "Reading spectra", unit="file") if len(found) > 1 else found:
+        try:
+            scan = read_file(file.path, options)
+        except OSError as error:
+            faults[file.path] = f"It cannot be read: {error.strerror or error}."
+        except ValueError as error:
+            if not (file.may_be_notes and isinstance(error, NoSpectraError)):
+                faults[file.path] = str(error)
+        else:
+            files.append(file)
+            scans.append(scan)
+            n_scans += len(scan.values)
+            check_size(n_scans, len(scan.axis))
+    return files, scans, faults
+
+
+def _report(faults: dict[str, str], n_sound: int, skip_damaged: bool) -> None:
+    listing = "\n".join(f"{path}: {cause}" for path, cause in faults.items())
+    if len(faults) == 1 and not n_sound:
+        raise ValueError(listing)
+    count = f"{len(faults)} of {len(faults) + n_sound} files"
+    if not n_sound:
+        raise ValueError(f"{count} cannot be read:\n{listing}")
+    if not skip_damaged:
+        advice = "Remove them, or pass skip_damaged=True"
+        raise ValueError(f"{count} cannot be read. {advice}:\n{listing}")
+    warnings.warn(f"Skipped {count}:\n{listing}", stacklevel=3)

@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from datetime import datetime, time
 from pathlib import Path
-from typing import NamedTuple
-from zipfile import ZipFile
+from typing import BinaryIO, NamedTuple
+from zipfile import BadZipFile, ZipFile
 
 from agriweed._base.messages import list_some
 from agriweed.spectra.io._cells import NUMBER
@@ -14,8 +15,11 @@ from agriweed.spectra.io._cells import NUMBER
 SEP = "\x1f"
 """Joins the cells of a record. They stay unsplit, since a table may have millions."""
 
+MARKS = "\t;,|"
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+MAX_TEXT_BYTES = 10 * 1024**3
 MAX_WORKBOOK_BYTES = 2 * 1024**3
-_DELIMITERS = "\t;,| "
+MAX_SHEET_CELLS = 100_000_000
 _WHOLE_NUMBER = re.compile(rf'[" ]*{NUMBER}(?<!,)["% \n]*')
 _FILLED = re.compile(rf"[^\s\0{SEP}]")
 
@@ -31,29 +35,31 @@ class Record(NamedTuple):
         return self.text.split(SEP)
 
 
-def text_records(path: Path, encoding: str, errors: str = "strict") -> list[Record]:
+def text_records(
+    path: str, encoding: str, errors: str = "strict", delimiters: str = MARKS + " "
+) -> list[Record]:
     """Read a delimited text file, whatever its delimiter."""
+    if Path(path).stat().st_size > MAX_TEXT_BYTES:
+        raise ValueError("The table is over the limit of 10 GB. Split it into parts.")
     try:
-        with path.open(encoding=encoding, errors=errors) as file:
+        with Path(path).open(encoding=encoding, errors=errors) as file:
             lines = file.readlines()
     except UnicodeError as error:
         raise ValueError(
             f'The file is not {encoding.removesuffix("-sig")} text. Save it as "CSV UTF-8", or '
             'name its encoding, such as encoding="cp1252" or encoding="utf-16".'
         ) from error
-    delimiter = _find_delimiter(lines)
+    delimiter = _find_delimiter(lines, delimiters)
     return [record for record in _split(lines, delimiter) if _FILLED.search(record.text)]
 
 
-def sheet_records(path: Path, sheet: str | None = None) -> dict[str, list[Record]]:
+def sheet_records(path: str, sheet: str | None = None) -> dict[str, list[Record]]:
     """Read the sheets of a workbook that are not empty, or only the one named."""
     from python_calamine import CalamineError, CalamineWorkbook
 
-    with path.open("rb") as file:
+    with Path(path).open("rb") as file:
         if file.read(2) == b"PK":
-            with ZipFile(file) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                    raise ValueError("The workbook unpacks to over 2 GB. Save it as CSV.")
+            _check_workbook_size(file)
         file.seek(0)
         try:
             book = CalamineWorkbook.from_filelike(file)
@@ -68,7 +74,26 @@ def sheet_records(path: Path, sheet: str | None = None) -> dict[str, list[Record
     return {name: records for name, records in sheets.items() if records}
 
 
-def _sheet(rows: list[list[object]] | list[list[float]]) -> list[Record]:
+def _check_workbook_size(file: BinaryIO) -> None:
+    """Refuse what would fill the memory: a sheet is loaded whole, with its empty cells."""
+    try:
+        with ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                raise ValueError("The workbook unpacks to over 2 GB. Save it as CSV.")
+            sheets = [name for name in archive.namelist() if name.startswith("xl/worksheets/")]
+            heads = [archive.open(name).read(4096) for name in sheets]
+    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise ValueError(f"The workbook is damaged ({error}).") from error
+    for letters, rows in re.findall(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', b"".join(heads)):
+        columns = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))
+        if columns * int(rows) > MAX_SHEET_CELLS:
+            raise ValueError(
+                f"A sheet reaches to cell {(letters + rows).decode()}, past the limit of "
+                f"{MAX_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
+            )
+
+
+def _sheet(rows: Iterable[Iterable[object]]) -> list[Record]:
     texts = (SEP.join(map(_cell_text, row)) for row in rows)
     return [Record(line, text) for line, text in enumerate(texts, 1) if _FILLED.search(text)]
 
@@ -79,17 +104,17 @@ def _cell_text(cell: object) -> str:
     return str(cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell)
 
 
-def _find_delimiter(lines: list[str]) -> str:
-    """Choose the delimiter that leaves the most numbers whole, else the most usual one."""
+def _find_delimiter(lines: list[str], delimiters: str) -> str:
+    """Choose the delimiter that leaves the most numbers whole, else the one in most lines."""
     filled = [line for line in lines if not line.isspace()]
     spread = [*filled[:: 1 + len(filled) // 8], *filled[-2:]]
     sample = [line if len(line) < 400 else line[len(line) // 2 :][:200] for line in spread]
 
-    def fitness(delimiter: str) -> tuple[int, bool]:
-        cells = [cell for line in sample if delimiter in line for cell in line.split(delimiter)]
-        return sum(_WHOLE_NUMBER.fullmatch(cell) is not None for cell in cells), bool(cells)
+    def fitness(delimiter: str) -> tuple[int, int]:
+        rows = [line.split(delimiter) for line in sample if delimiter in line]
+        return sum(bool(_WHOLE_NUMBER.fullmatch(cell)) for row in rows for cell in row), len(rows)
 
-    return max(_DELIMITERS, key=fitness)
+    return max(delimiters, key=fitness)
 
 
 def _split(lines: list[str], delimiter: str) -> Iterator[Record]:

@@ -1,5 +1,6 @@
 """What every format reader takes and returns, and the units that they share."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +12,14 @@ from agriweed._base.axis import Axis
 MAX_VALUES = 1_000_000_000
 """Scans times bands in one call: 8 GB, or about 460,000 scans of 2151 bands."""
 MAX_BANDS = 100_000
+MAX_SMALL_FILE_BYTES = 32 * 1024**2
+"""For files of one scan, and headers. Real ones are 300 times smaller."""
 
 _SHORTEST_NM, _LONGEST_NM = 150, 50_000
 # No surface is typically half again as bright as the white panel, or darker than soot.
 _BRIGHTEST, _DARKEST = 1.5, 0.01
-_VALUES_SAMPLED = 200_000
+_BRIGHTEST_SCAN = 5
+_VALUES_SAMPLED = 20_000
 
 
 class NoSpectraError(ValueError):
@@ -55,6 +59,24 @@ def check_size(n_scans: int, n_bands: int) -> None:
         )
 
 
+def read_small_file(path: str) -> bytes:
+    """Read a file that holds one scan."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
+        if not 0 < (size := os.fstat(file.fileno()).st_size) <= MAX_SMALL_FILE_BYTES:
+            raise ValueError(
+                f"At {size:,} bytes it is too large for one scan." if size else "The file is empty."
+            )
+        return file.readall()
+
+
+def ratio(target: NDArray[Any], reference: NDArray[Any] | float) -> NDArray[np.float64]:
+    """Divide by the white reference; where that is zero there is no value."""
+    with np.errstate(all="ignore"):
+        values: NDArray[np.float64] = np.divide(target, reference, dtype=np.float64)
+    values[np.isinf(values)] = np.nan
+    return values
+
+
 def nanometres(numbers: NDArray[np.float64]) -> Axis | None:
     """Read wavelengths given in nm or in micrometres; None if they can be neither."""
     for factor in (1, 1000):
@@ -91,12 +113,15 @@ def choose_scale(
 ) -> tuple[float, str]:
     """Decide which stored value means full reflectance, and say on what grounds.
 
-    A unit that an instrument wrote is believed however dark the scan is.
+    An instrument's own unit is believed further: one scan may be very dark, or read 250 %
+    because the sun came out after its white reference.
     """
     if given is not None:
         return given, "argument"
-    darkest = 0 if from_instrument else _DARKEST
-    if declared is not None and darkest <= typical / declared <= _BRIGHTEST:
+    low, high = (0, _BRIGHTEST_SCAN) if from_instrument else (_DARKEST, _BRIGHTEST)
+    if declared is not None and low <= typical / declared <= high:
+        return declared, "declared"
+    if from_instrument and declared is not None and declared >= max(usual):
         return declared, "declared"
     for scale in usual:
         if typical / scale <= _BRIGHTEST:

@@ -13,7 +13,14 @@ from agriweed._base.messages import list_some
 from agriweed.spectra.io._body import read_body
 from agriweed.spectra.io._cells import as_number, tidy, typed_column
 from agriweed.spectra.io._headers import Bands, find_bands, is_monotonic, names_wavelengths
-from agriweed.spectra.io._records import SEP, Record, sheet_records, text_records
+from agriweed.spectra.io._records import (
+    MARKS,
+    SEP,
+    WORKBOOK_SUFFIXES,
+    Record,
+    sheet_records,
+    text_records,
+)
 from agriweed.spectra.io._scans import (
     NoSpectraError,
     Options,
@@ -29,18 +36,19 @@ from agriweed.spectra.io._scans import (
 _MOST_TITLE_ROWS = 1000
 _FEWEST_UNNAMED_BANDS = 20
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+_ASD_NAME = re.compile(r"[^\d.].*\.\d{3}$|\.asd\b", re.IGNORECASE)
 _NO_BANDS = (
     "No wavelengths were found. A table needs a header row with one column for each band (such "
     "as 350, X350 or 350nm), or a column named Wavelength with one scan in each other column."
 )
 
 
-def read_text_table(path: Path, options: Options) -> Scans:
+def read_text_table(path: str, options: Options) -> Scans:
     """Read CSV, TSV or other delimited text."""
     return table_scans(text_records(path, options.encoding), options)
 
 
-def read_workbook(path: Path, options: Options) -> Scans:
+def read_workbook(path: str, options: Options) -> Scans:
     """Read the one sheet of a workbook that holds spectra."""
     found = {}
     for name, records in sheet_records(path, options.sheet).items():
@@ -57,9 +65,9 @@ def read_workbook(path: Path, options: Options) -> Scans:
     return scans
 
 
-def read_parquet(path: Path, options: Options) -> Scans:
+def read_parquet(path: str, options: Options) -> Scans:
     """Read a Parquet file, whose columns are typed already."""
-    frame = parquet_frame(path)
+    frame = _parquet_frame(path)
     header = list(frame.columns)
     if (bands := find_bands(header)) is not None and not names_wavelengths(header[0]):
         values = frame.iloc[:, bands.columns].to_numpy(np.float64, na_value=np.nan, copy=True)
@@ -71,7 +79,27 @@ def read_parquet(path: Path, options: Options) -> Scans:
     return table_scans([Record(n, SEP.join(map(str, row))) for n, row in enumerate(rows)], options)
 
 
-def parquet_frame(path: Path) -> pd.DataFrame:
+def read_plain_table(path: str, options: Options) -> pd.DataFrame:
+    """Read a table without spectra, such as a list of labels; of a workbook, the first sheet."""
+    suffix = Path(path).suffix.lower()
+    if suffix == ".parquet":
+        return _parquet_frame(path)
+    if suffix in WORKBOOK_SUFFIXES:
+        records = next(iter(sheet_records(path).values()), [])
+    else:
+        records = text_records(path, options.encoding, delimiters=MARKS)
+    widths = [_n_filled(record) for record in records]
+    if len(records) < 2 or max(widths) < 2:
+        raise ValueError("It needs a header row, and at least one row of two columns below it.")
+    at = next(at for at, width in enumerate(widths) if width >= np.median(widths))
+    header = [tidy(cell) for cell in records[at].cells()]
+    # People leave off the empty cells at the end of a row that they type.
+    body = [Record(row.line, row.text + SEP * len(header)) for row in records[at + 1 :]]
+    texts = read_body(body, header, np.array([], dtype=np.intp)).texts
+    return pd.DataFrame(_named_columns(header, texts))
+
+
+def _parquet_frame(path: str) -> pd.DataFrame:
     """Read a Parquet file with text column names, and its index as columns."""
     from pyarrow import ArrowException, parquet
 
@@ -109,7 +137,7 @@ def table_scans(records: list[Record], options: Options) -> Scans:
     raise NoSpectraError(_NO_BANDS)
 
 
-def column_names(header: list[str], texts: dict[int, list[str]]) -> dict[str, Any]:
+def _named_columns(header: list[str], texts: dict[int, list[str]]) -> dict[str, Any]:
     """Type the text columns and give each its own name; drop those with no name and no cells."""
     columns: dict[str, Any] = {}
     for column, cells in texts.items():
@@ -185,7 +213,7 @@ def _scans_in_rows(header: list[str], body: list[Record], bands: Bands, options:
             raise ValueError(
                 f"Line {body[-1].line} is a summary ({cells[-1].strip()!r}), not a scan. Delete it."
             )
-    scans = Scans(bands.axis, values, {}, column_names(header, texts))
+    scans = Scans(bands.axis, values, {}, _named_columns(header, texts))
     scans.lines = [record.line for record in body]
     return _finish(scans, options, bands.in_percent or has_percent_signs)
 
@@ -241,6 +269,9 @@ def _finish(scans: Scans, options: Options, in_percent: bool) -> Scans:
         raise ValueError("The table has a header but no scans.")
     scans.axis, scans.values = rising(scans.axis, scans.values)
     typical = typical_value(scans.values)
-    scale = choose_scale(typical, options.scale, 100.0 if in_percent else None)
+    # ViewSpec names each column after its file, and exports 0-1.
+    from_asd = all(_ASD_NAME.search(str(name)) for name in scans.names or [""])
+    declared = 100.0 if in_percent else 1.0 if from_asd else None
+    scale = choose_scale(typical, options.scale, declared, from_instrument=from_asd)
     scans.facts = {"format": "table", **rescale(scans.values, *scale)}
     return scans
