@@ -13,6 +13,10 @@ from cpuinfo import get_cpu_info
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("AGRIWEED_DATA", ROOT.parent / "shared" / "data"))
 REAL_SETS = ("parthenium", "ely_crops", "peanut_stem_rot")
+# No default was chosen on folds from this seed.
+FOLD_SEED = 2027
+# Long comparisons resume from here. Delete it after changing a model's code; nox does.
+CHECKPOINTS = ROOT / "build" / "checkpoints"
 
 
 def real_spectra(name: str) -> tuple[pd.DataFrame, np.ndarray]:

@@ -3,7 +3,9 @@ from . import plot as plot
 from . import recipes as recipes
 from ._base.dataset import Dataset as Dataset
 from .evaluation import Evaluation as Evaluation
+from .evaluation import compare as compare
 from .evaluation import evaluate as evaluate
+from .evaluation import scenario_accuracy as scenario_accuracy
 from .mapping import map_cube as map_cube
 from .mapping import map_photo as map_photo
 from .persistence import load as load
@@ -18,6 +20,7 @@ from .spectra.embedding import TSNEEmbedding as TSNEEmbedding
 from .spectra.indices import VegetationIndex as VegetationIndex
 from .spectra.io import read_spectra as read_spectra
 from .spectra.networks import DeepBGSClassifier as DeepBGSClassifier
+from .spectra.networks import SpectralNetClassifier as SpectralNetClassifier
 from .spectra.preprocessing import MSC as MSC
 from .spectra.preprocessing import SNV as SNV
 from .spectra.preprocessing import BandRange as BandRange

@@ -77,7 +77,9 @@ def simulate_leaf_spectra(
     >>> data.X.shape, sorted(set(data.y.tolist()))
     ((18, 2151), ['crop', 'weed_1', 'weed_2'])
     """
-    n_scans = check_integer("n_plants", n_plants) * check_integer("scans_per_plant", scans_per_plant)
+    n_scans = check_integer("n_plants", n_plants) * check_integer(
+        "scans_per_plant", scans_per_plant
+    )
     check_integer("n_plants x scans_per_plant", n_scans, 1, _MAX_SCANS)
     check_integer("n_classes", n_classes, 1, n_plants)
     check_integer("n_batches", n_batches, 1, _MAX_SCANS)
@@ -114,7 +116,9 @@ def _leaf_reflectance(
 ) -> NDArray[np.float64]:
     coefficients = np.array(
         [
-            sum(strength * np.exp(-0.5 * ((_NM - nm) / width) ** 2) for nm, width, strength in bells)
+            sum(
+                strength * np.exp(-0.5 * ((_NM - nm) / width) ** 2) for nm, width, strength in bells
+            )
             for bells in _ABSORBERS.values()
         ]
     )

@@ -1,0 +1,8 @@
+"""Honest estimates of accuracy."""
+
+from agriweed.evaluation._compare import compare
+from agriweed.evaluation._evaluate import evaluate
+from agriweed.evaluation._result import Evaluation
+from agriweed.evaluation._scenarios import scenario_accuracy
+
+__all__ = ["Evaluation", "compare", "evaluate", "scenario_accuracy"]

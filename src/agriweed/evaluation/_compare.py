@@ -1,0 +1,192 @@
+"""Cross-validating several models on the same folds."""
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
+from sklearn.utils.parallel import Parallel, delayed
+
+from agriweed._base.folds import Seed
+from agriweed._base.parameters import check_number
+from agriweed._base.pipelines import steps_of
+from agriweed._base.progress import progress
+from agriweed.evaluation._checkpoint import estimator_key, problem_key, read_fold, write_fold
+from agriweed.evaluation._fitting import FoldResult, apply_step, fit_and_predict, split_fold
+from agriweed.evaluation._problem import Problem, prepare
+from agriweed.evaluation._result import Evaluation, independent_units, summarise
+from agriweed.evaluation._scores import SCORE_NAMES, paired_p_value
+
+_COLUMNS = [
+    "model",
+    *(f"{score}{end}" for score in SCORE_NAMES for end in ("", "_low", "_high")),
+    "p_value",
+    "fit_seconds",
+    "n_parameters",
+    "error",
+]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    name: Hashable
+    steps: list[Any]
+    keys: tuple[str, ...]
+
+
+def compare(
+    models: Mapping[Any, Any],
+    X: Any,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    cv: Any = 5,
+    test: ArrayLike | None = None,
+    confidence: float = 0.95,
+    checkpoint: str | os.PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    random_state: Seed = 0,
+    verbose: bool = True,
+) -> pd.DataFrame:
+    """Score several models on the same folds, and test each against the best.
+
+    Pipelines that begin with equal steps share them: those are fitted once per fold. A model that
+    fails gets a warning and a row with its error, and the others go on.
+
+    Parameters
+    ----------
+    models : dict of name to classifier or Pipeline
+        The models, such as one of the sets in :mod:`agriweed.recipes`.
+    X, y, groups, cv, test, confidence
+        As in :func:`evaluate`.
+    checkpoint : path, optional
+        A folder that keeps each finished fold of each model. The same call then resumes where it
+        stopped. A changed model, data set or split is computed afresh.
+    n_jobs, random_state, verbose
+        As in :func:`evaluate`.
+
+    Returns
+    -------
+    DataFrame
+        A row per model, best balanced accuracy first. Beside ``model`` it has each score with
+        its ``_low`` and ``_high`` bound, ``p_value`` (paired, against the first row),
+        ``fit_seconds`` (per fold, shared steps included), ``n_parameters`` (for networks) and
+        ``error``.
+
+    Examples
+    --------
+    >>> import agriweed as aw
+    >>> from sklearn.dummy import DummyClassifier
+    >>> data = aw.datasets.simulate_leaf_spectra(n_plants=20, random_state=0)
+    >>> models = {"guess": DummyClassifier(), "PLS-DA": aw.PLSDAClassifier()}
+    >>> aw.compare(models, data.X, data.y, groups=data.groups)["model"].tolist()
+    ['PLS-DA', 'guess']
+    """
+    if not isinstance(models, Mapping) or not models:
+        raise ValueError("models must be a dict of names to estimators, with at least one entry.")
+    check_number("confidence", confidence, 0.5, 0.9999)
+    problem = prepare(X, y, groups, cv, test, random_state)
+    folder = None
+    if checkpoint is not None:
+        folder = Path(checkpoint).resolve() / problem_key(problem)
+        folder.mkdir(parents=True, exist_ok=True)
+
+    tasks = [(family, fold) for family in _families(models) for fold in range(len(problem.folds))]
+    running = Parallel(n_jobs, return_as="generator")(
+        delayed(_run_family)(family, problem, fold, folder) for family, fold in tasks
+    )
+    outcomes: dict[Hashable, list[Any]] = {name: [] for name in models}
+    total = len(models) * len(problem.folds)
+    with progress(None, "Comparing", total=total, unit="fit", verbose=verbose) as bar:
+        for finished in running:
+            for name, outcome in finished.items():
+                outcomes[name].append(outcome)
+            bar.update(len(finished))
+    return _tabulate(problem, outcomes, confidence)
+
+
+def _families(models: Mapping[Any, Any]) -> list[list[_Entry]]:
+    """Gather models with the same first step, ordered so that longer shared starts are adjacent."""
+    families = defaultdict(list)
+    for name, model in models.items():
+        steps = steps_of(clone(model))
+        keys = tuple(estimator_key(step) for step in steps)
+        families[keys[0]].append(_Entry(name, steps, keys))
+    return [sorted(family, key=lambda entry: entry.keys) for family in families.values()]
+
+
+def _run_family(
+    family: list[_Entry], problem: Problem, fold: int, folder: Path | None
+) -> dict[Hashable, FoldResult | str]:
+    # Only the latest model's intermediate data is held, so memory does not grow with the family.
+    applied: list[str] = []
+    stages = [split_fold(problem, problem.folds[fold])]
+    outcomes: dict[Hashable, FoldResult | str] = {}
+    for entry in family:
+        path = folder / f"{joblib.hash(''.join(entry.keys))}-{fold}.npz" if folder else None
+        if path and path.exists():
+            outcomes[entry.name] = read_fold(path)
+            continue
+        while tuple(applied) != entry.keys[:-1][: len(applied)]:
+            applied.pop()
+            stages.pop()
+        try:
+            # Each step gets a copy, since one with copy=False would change what others share.
+            for depth in range(len(applied), len(entry.steps) - 1):
+                stages.append(apply_step(entry.steps[depth], deepcopy(stages[-1])))
+                applied.append(entry.keys[depth])
+            result = fit_and_predict(entry.steps[-1], deepcopy(stages[-1]), problem.classes)
+        except Exception as error:
+            outcomes[entry.name] = f"{type(error).__name__}: {error}"
+            continue
+        outcomes[entry.name] = result
+        if path:
+            write_fold(path, result)
+    return outcomes
+
+
+def _tabulate(
+    problem: Problem, outcomes: dict[Hashable, list[Any]], confidence: float
+) -> pd.DataFrame:
+    evaluations, failures = {}, []
+    for name, folds in outcomes.items():
+        if errors := [outcome for outcome in folds if isinstance(outcome, str)]:
+            warnings.warn(f"{name} failed. {errors[0]}", FitFailedWarning, stacklevel=3)
+            failures.append({"model": name, "error": errors[0]})
+        else:
+            evaluations[name] = summarise(problem, folds, confidence)
+    ranked = sorted(evaluations, key=lambda name: -evaluations[name].scores["balanced_accuracy"])
+    rows = []
+    for name in ranked:
+        result = evaluations[name]
+        row = {
+            "model": name,
+            **result.scores,
+            "p_value": _p_value(problem, evaluations[ranked[0]], result),
+            "fit_seconds": result.fit_seconds,
+            "n_parameters": outcomes[name][0].n_parameters,
+        }
+        for score, (low, high) in result.intervals.items():
+            row |= {f"{score}_low": low, f"{score}_high": high}
+        rows.append(row)
+    return pd.DataFrame([*rows, *failures], columns=_COLUMNS)
+
+
+def _p_value(problem: Problem, best: Evaluation, other: Evaluation) -> float:
+    true = best.predictions["true"].to_numpy()
+    return paired_p_value(
+        np.unique(true, return_inverse=True)[1],
+        best.predictions["predicted"].to_numpy() == true,
+        other.predictions["predicted"].to_numpy() == true,
+        independent_units(problem, best.predictions.index.to_numpy()),
+    )

@@ -1,0 +1,116 @@
+"""Checking a data set and its folds before any model is fitted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from agriweed._base.folds import Fold, Seed, make_folds
+from agriweed._base.labels import check_column, encode_groups, encode_labels
+from agriweed._base.messages import list_some
+from agriweed._base.parameters import check_integer
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Labelled samples, and the folds that every model is scored on."""
+
+    X: Any
+    y: NDArray[Any]
+    classes: NDArray[Any]
+    groups: NDArray[np.intp] | None
+    folds: list[Fold]
+
+
+def prepare(
+    X: Any,
+    y: ArrayLike,
+    groups: ArrayLike | None,
+    cv: Any,
+    test: ArrayLike | None,
+    random_state: Seed,
+) -> Problem:
+    """Split the rows, and refuse any split that would leak or that leaves a class untrained."""
+    classes, codes = encode_labels(y, len(X))
+    group_codes = encode_groups(groups, len(X))
+    if test is not None:
+        folds = [_fixed_fold(test, len(X))]
+    else:
+        if np.isscalar(cv):
+            _check_enough_samples(check_integer("cv", cv, 2), classes, codes, group_codes)
+        folds = make_folds(cv, codes, group_codes, random_state=random_state)
+    # Stratifying a few uneven groups can leave a fold with nothing to test.
+    folds = [fold for fold in folds if len(fold[1])]
+    if not folds:
+        raise ValueError("The test set is empty. Mark at least one row for testing.")
+    for fold in folds:
+        _check_fold(fold, classes, codes, groups)
+    return Problem(X, classes[codes], classes, group_codes, folds)
+
+
+def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
+    """Select rows by position from a DataFrame, an array or a list."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def _fixed_fold(test: ArrayLike, n_rows: int) -> Fold:
+    chosen = np.asarray(test)
+    is_mask = chosen.dtype == bool and chosen.shape == (n_rows,)
+    is_positions = (
+        chosen.dtype.kind in "iu"
+        and chosen.ndim == 1
+        and np.isin(chosen, np.arange(n_rows)).all()
+        and len(np.unique(chosen)) == len(chosen)
+    )
+    if not (is_mask or is_positions):
+        raise ValueError(
+            f"test must be {n_rows} True/False values, such as data.meta['batch'] == 3, "
+            f"or distinct row positions below {n_rows}."
+        )
+    mask = np.zeros(n_rows, dtype=bool)
+    mask[chosen] = True
+    return np.flatnonzero(~mask), np.flatnonzero(mask)
+
+
+def _check_enough_samples(
+    n_folds: int, classes: NDArray[Any], codes: NDArray[np.intp], groups: NDArray[np.intp] | None
+) -> None:
+    counts = np.bincount(codes)
+    if (small := counts < n_folds).any():
+        listed = list_some(
+            f"'{c}' ({n})" for c, n in zip(classes[small], counts[small], strict=True)
+        )
+        fewer = f"use cv={counts.min()}, " if counts.min() >= 2 else ""
+        raise ValueError(
+            f"These classes have too few samples for {n_folds} folds: {listed}. "
+            f"Add samples, {fewer}or leave them out."
+        )
+    if groups is not None and (n_groups := groups.max() + 1) < n_folds:
+        fewer = f"Use cv={n_groups}, or" if n_groups >= 2 else "Choose"
+        raise ValueError(
+            f"{n_folds} folds need {n_folds} groups, but the data has {n_groups}. "
+            f"{fewer} a finer grouping."
+        )
+
+
+def _check_fold(
+    fold: Fold, classes: NDArray[Any], codes: NDArray[np.intp], groups: ArrayLike | None
+) -> None:
+    train, test = fold
+    if len(untrained := np.delete(classes, np.unique(codes[train]))):
+        raise ValueError(
+            f"A fold has no training sample of class {list_some(untrained)}. Each class needs "
+            "samples outside every test set: with groups, it must be in two groups or more."
+        )
+    if np.isin(test, train).any():
+        raise ValueError("cv puts the same row in training and test; keep them apart.")
+    if groups is not None:
+        names = check_column(groups, len(codes), "groups").astype(str)
+        if len(straddling := np.intersect1d(names[train], names[test])):
+            raise ValueError(
+                f"Group {list_some(straddling)} would be in both training and test, which "
+                "inflates the scores. Give cv as a number, or a split that keeps groups whole."
+            )

@@ -1,0 +1,219 @@
+"""The scikit-learn side that all spectral networks share."""
+
+import re
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.class_weight import compute_class_weight
+
+from agriweed._base.folds import Seed, holdout_fold
+from agriweed._base.labels import encode_labels
+from agriweed._base.optional import require_extra
+from agriweed._base.parameters import check_choice, check_integer, check_number
+from agriweed._base.validation import Floats, validate_spectra
+from agriweed.spectra.networks._conditioning import apply_conditioning, fit_conditioning
+from agriweed.spectra.preprocessing._subsequence import stack_windows, window_starts
+
+PUBLISHED_TRAINING: dict[str, Any] = {
+    "condition_input": False,
+    "max_epochs": 150,
+    "lr": 5e-6,
+    "batch_size": 11,
+    "optimizer": "adam",
+    "schedule": "constant",
+    "weight_decay": 1e-4,
+    "label_smoothing": 0.0,
+    "noise": 0.0,
+    "class_weight": None,
+}
+
+_PREDICT_ROWS = 128
+_MAX_CELLS = 1_000_000
+
+
+class NetworkClassifier(ClassifierMixin, BaseEstimator):
+    """Check input, encode labels, train, and keep the result as plain arrays.
+
+    A subclass declares the parameters below and names its network in ``_describe_network``.
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    window: int
+    step: int
+    condition_input: bool
+    max_epochs: int
+    lr: float
+    batch_size: int
+    optimizer: str
+    schedule: str
+    weight_decay: float
+    label_smoothing: float
+    noise: float
+    class_weight: dict[Any, float] | str | None
+    early_stopping: bool
+    validation_fraction: float
+    patience: int
+    device: str
+    random_state: Seed
+    verbose: bool
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Train a new network.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_bands) or (n_samples, n_windows, window)
+            Spectra, or the output of :class:`Subsequence2D`.
+        y : array-like of shape (n_samples,)
+            Two or more classes, of any type.
+        groups : array-like of shape (n_samples,), optional
+            Kept whole when rows are set aside for early stopping.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        require_extra("torch", type(self).__name__)
+        self._check_training_parameters()
+        network = self._describe_network()
+        values = validate_spectra(self, X, reset=True, allow_nd=True)
+        classes, codes = encode_labels(y, len(values))
+        class_weights = self._class_weights(classes, codes)
+        self._place_windows(values.shape[1:])
+        from agriweed.spectra.networks._training import train
+
+        held = None
+        if self.early_stopping:
+            kept, rows = holdout_fold(codes, groups, self.validation_fraction, self.random_state)
+            held = values[rows], codes[rows]
+            values, codes = values[kept], codes[kept]
+        self._conditioning = (
+            fit_conditioning(self._windows(values), codes) if self.condition_input else None
+        )
+        inputs = self._inputs(values)
+        self._architecture = {**network, "shape": inputs.shape[1:], "n_classes": len(classes)}
+        self.weights_, self.history_, self.n_parameters_ = train(
+            self,
+            self._architecture,
+            (inputs, codes),
+            None if held is None else (self._inputs(held[0]), held[1]),
+            class_weights,
+        )
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Give each class's probability.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples of the shape, and on the axis, that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns follow ``classes_``.
+        """
+        values = validate_spectra(self, X, reset=False, allow_nd=True)
+        if values.shape[1:] != self.sample_shape_:
+            raise ValueError(
+                f"Each sample has shape {values.shape[1:]}, but the network was trained on "
+                f"{self.sample_shape_}. Use the same window and step as in training."
+            )
+        require_extra("torch", type(self).__name__)
+        from agriweed.spectra.networks._training import predict_logits
+
+        batches = (self._inputs(values[rows]) for rows in gen_batches(len(values), _PREDICT_ROWS))
+        return softmax(predict_logits(self._architecture, self.weights_, batches, self.device), 1)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Give the most probable class.
+
+        Parameters
+        ----------
+        X : array-like
+            Samples of the shape, and on the axis, that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels as they were given to ``fit``.
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _describe_network(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _window_width(self, n_bands: int) -> int:
+        return min(self.window, n_bands)
+
+    def _place_windows(self, sample_shape: tuple[int, ...]) -> None:
+        if len(sample_shape) > 2 or 0 in sample_shape:
+            raise ValueError(
+                "X must be (n_samples, n_bands) or (n_samples, n_windows, window); "
+                f"each sample has shape {sample_shape}."
+            )
+        self.sample_shape_ = self.window_shape_ = sample_shape
+        if len(sample_shape) == 1:
+            width = self._window_width(sample_shape[0])
+            self._starts = window_starts(sample_shape[0], width, self.step)
+            self.window_shape_ = (len(self._starts), width)
+        if np.prod(self.window_shape_) > _MAX_CELLS:
+            raise ValueError(
+                f"Windows of shape {self.window_shape_} exceed the limit of {_MAX_CELLS:,} values "
+                "per sample. Use a larger step."
+            )
+
+    def _windows(self, values: Floats) -> Floats:
+        if values.ndim == 3:
+            return values
+        return stack_windows(values, self._starts, self.window_shape_[1])
+
+    def _inputs(self, values: Floats) -> NDArray[np.float32]:
+        if self._conditioning is None:
+            return np.array(self._windows(values)[:, None], dtype=np.float32, order="C")
+        return apply_conditioning(self._windows(values), self._conditioning)
+
+    def _class_weights(self, classes: NDArray[Any], codes: NDArray[np.intp]) -> NDArray[np.float64]:
+        if not isinstance(self.class_weight, dict):
+            check_choice(
+                "class_weight, unless it is a dict,", self.class_weight, ("balanced", None)
+            )
+            return compute_class_weight(self.class_weight, classes=np.unique(codes), y=codes)
+        if unknown := set(self.class_weight) - set(classes.tolist()):
+            raise ValueError(f"class_weight names {unknown}, but the classes are {classes}.")
+        weights = [check_number("A class weight", self.class_weight.get(c, 1)) for c in classes]
+        check_number("The largest class weight", max(weights), 1e-12)
+        return np.array(weights)
+
+    def _check_training_parameters(self) -> None:
+        for name in ("window", "step", "max_epochs", "batch_size", "patience"):
+            check_integer(name, getattr(self, name))
+        for name in ("lr", "weight_decay", "noise"):
+            check_number(name, getattr(self, name))
+        check_number("label_smoothing", self.label_smoothing, 0, 1)
+        check_number("validation_fraction", self.validation_fraction, 0.01, 0.5)
+        check_choice("optimizer", self.optimizer, ("adamw", "adam"))
+        check_choice("schedule", self.schedule, ("one_cycle", "constant"))
+        if not (
+            isinstance(self.device, str) and re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device)
+        ):
+            raise ValueError(
+                f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {self.device!r}."
+            )
