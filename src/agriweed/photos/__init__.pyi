@@ -1,0 +1,5 @@
+from ._classifier import TransferImageClassifier as TransferImageClassifier
+from ._decoding import PHOTO_SUFFIXES as PHOTO_SUFFIXES
+from ._decoding import load_photo as load_photo
+from ._embedder import ImageEmbedder as ImageEmbedder
+from ._folders import read_photos as read_photos

@@ -1,0 +1,126 @@
+"""The table of backbones, and the description of a network that is built on one."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = list[NDArray[np.float32]]
+Channels = tuple[float, float, float]
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """A repository's ``model.safetensors`` on the Hugging Face hub."""
+
+    repository: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """All that differs between backbones. `mean` and `deviation` apply to pixels in 0-1."""
+
+    application: str | None
+    size: int
+    least_size: int
+    layers: tuple[str, ...]
+    last_layer: str
+    hub_file: HubFile | None = None
+    mean: Channels = (0.5, 0.5, 0.5)
+    deviation: Channels = (0.5, 0.5, 0.5)
+    bgr: bool = False
+    size_step: int = 1
+    quicker_compiled: bool = False
+
+
+BACKBONES = {
+    "dinov2_small": Backbone(
+        application=None,
+        size=168,
+        least_size=28,
+        size_step=14,
+        layers=("block4", "block6", "block8", "block10", "block12"),
+        last_layer="block12",
+        hub_file=HubFile(
+            "facebook/dinov2-small",
+            "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        ),
+        mean=IMAGENET_MEAN,
+        deviation=IMAGENET_DEVIATION,
+        quicker_compiled=True,
+    ),
+    "inception_resnet_v2": Backbone(
+        application="InceptionResNetV2",
+        size=299,
+        least_size=75,
+        layers=("block35_10_ac", "block17_5_ac", "block17_10_ac"),
+        last_layer="conv_7b_ac",
+        hub_file=HubFile(
+            "timm/inception_resnet_v2.tf_in1k",
+            "dbea26b13a5fc8351919fed6a94222c0577ce324b2765fd081a798f837ca9d72",
+        ),
+    ),
+    "efficientnet_b0": Backbone(
+        application="EfficientNetB0",
+        size=224,
+        least_size=32,
+        layers=("block4c_activation", "block5c_activation", "block6d_activation"),
+        last_layer="top_activation",
+        hub_file=HubFile(
+            "timm/efficientnet_b0.ra_in1k",
+            "d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
+        ),
+        # It takes 0-255, and holds its mean and deviation among its weights.
+        mean=(0, 0, 0),
+        deviation=(1 / 255, 1 / 255, 1 / 255),
+    ),
+    "xception": Backbone(
+        application="Xception",
+        size=299,
+        least_size=71,
+        layers=("block5_sepconv1_act", "block9_sepconv1_act", "block13_sepconv1_act"),
+        last_layer="block14_sepconv2_act",
+    ),
+    "vgg19": Backbone(
+        application="VGG19",
+        size=224,
+        least_size=32,
+        layers=("block3_pool", "block4_pool", "block5_pool"),
+        last_layer="block5_pool",
+        mean=(103.939 / 255, 116.779 / 255, 123.68 / 255),
+        deviation=(1 / 255, 1 / 255, 1 / 255),
+        bgr=True,
+    ),
+}
+
+
+class Design(NamedTuple):
+    """Everything but the weights that decides which features a photo gets."""
+
+    backbone: str
+    image_size: int
+    layers: tuple[str, ...]
+    weigh_green: bool
+    hub_layout: bool
+    conv_filters: tuple[int, ...] = ()
+    dense_units: int = 0
+
+
+class NetworkState(TypedDict):
+    """A network as plain data. Fits share the arrays, so these are never changed in place."""
+
+    design: dict[str, Any]
+    weights: Arrays
+    fingerprint: str
+
+
+class Runtime(NamedTuple):
+    """Where a network runs, and in which number format."""
+
+    device: str
+    precision: str

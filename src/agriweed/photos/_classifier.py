@@ -1,0 +1,345 @@
+"""The photo classifier."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+
+from agriweed._base.folds import Seed
+from agriweed._base.labels import encode_groups, encode_labels
+from agriweed._base.parameters import check_choice, check_integer, check_number
+from agriweed.photos._backbones import Design
+from agriweed.photos._batches import check_photos
+from agriweed.photos._features import FeatureEstimator, Features
+from agriweed.photos._fitting import Fitting
+from agriweed.photos._linear_head import ALPHAS
+from agriweed.photos._recipe import Examples, check_recipe, row_weights
+
+_PUBLISHED_RECIPE: dict[str, Any] = {
+    "image_size": 299,
+    "head": "conv",
+    "calibrate": False,
+    "class_weight": None,
+    "fine_tune_from": 20,
+    "batch_norm": "train",
+    "optimizer": "sgd",
+    "lr": 0.001,
+    "momentum": 0.5,
+    "batch_size": 32,
+    "max_epochs": 200,
+    "head_epochs": 0,
+    "early_stopping": False,
+}
+_PUBLISHED_BACKBONES = ("inception_resnet_v2", "xception", "vgg19", "efficientnet_b0")
+
+
+class TransferImageClassifier(ClassifierMixin, FeatureEstimator):
+    """Classify photos with a pretrained network.
+
+    By default the network stays frozen, and a linear head is solved on its features at several
+    depths. The parameters from `fine_tune_from` to `patience` apply only where something is
+    trained in epochs: with `fine_tune_from` set, or with ``head="conv"``.
+
+    Parameters
+    ----------
+    backbone : str, default="dinov2_small"
+        "dinov2_small", "inception_resnet_v2", "efficientnet_b0", "xception" or "vgg19".
+    weights : "pretrained", path-like or None, default="pretrained"
+        As for `ImageEmbedder`.
+    layers : str or list of str, optional
+        As for `ImageEmbedder`. A "conv" head reads one layer, by default the last.
+    image_size : int, optional
+        As for `ImageEmbedder`.
+    weigh_green : bool, default=True
+        As for `ImageEmbedder`. A "conv" head pools nothing, and ignores it.
+    head : {"linear", "conv"}, default="linear"
+        A ridge classifier, or the blocks of convolution, BatchNorm, pooling and dropout that
+        Saedi and Makarian (2025) used.
+    alpha : float or "auto", default="auto"
+        The linear head's penalty; more gives a smoother fit. "auto" tries 0.003 to 3 and keeps
+        the one that best predicts each photo, or group, when it is left out.
+    calibrate : bool, default=True
+        Whether to scale the logits so that probabilities match the hit rate on held-out photos.
+    class_weight : "balanced", dict or None, default="balanced"
+        How much each class counts. With None, probabilities favour the classes with more photos.
+    fine_tune_from : int or str, optional
+        The first backbone layer to train, by name or position; -2 trains the last two. By
+        default none is trained.
+    batch_norm : {"hold", "train"}, default="hold"
+        Whether the trained part's BatchNorm layers stay as they are, or learn from each batch.
+    conv_filters : sequence of int, default=(256, 256, 256)
+        The filters in each block of a "conv" head.
+    dense_units : int, default=256
+        The width of the dense layer that ends a "conv" head.
+    dropout : float, default=0.2
+        The dropout in each block of a "conv" head.
+    augment : bool or sequence of str, default=True
+        All, none or some of "translation", "flip", "contrast" and "rotation".
+    optimizer : {"adam", "nadam", "rmsprop", "sgd"}, default="adam"
+        The optimiser.
+    lr : float or "auto", default="auto"
+        The learning rate. "auto" is 1e-3 while a head trains alone, and then 2e-5.
+    momentum : float, default=0.9
+        The momentum of "sgd".
+    weight_decay : float, default=0.0
+        Each step shrinks the trained weights by this times `lr`.
+    batch_size : int, default=16
+        Photos per step. Memory grows with it.
+    max_epochs : int, default=15
+        The most passes over the photos, `head_epochs` included.
+    head_epochs : int, default=3
+        The epochs for which a "conv" head trains alone before fine-tuning starts.
+    validation_fraction : float, default=0.15
+        The share of photos, in whole groups, that is kept from training to draw the validation
+        curves, stop early and calibrate. With 0, none of these is done.
+    early_stopping : bool, default=True
+        Whether to stop when the validation loss no longer falls, and keep the best epoch.
+    patience : int, default=3
+        The epochs to wait for a lower validation loss.
+    cache : bool or path-like, default=True
+        As for `ImageEmbedder`.
+    precision : {"auto", "float32", "bfloat16"}, default="auto"
+        "auto" takes bfloat16 on a CPU that has instructions for it.
+    device : {"auto", "cpu", "gpu", "cuda"}, default="auto"
+        "auto" takes a GPU if Keras sees one.
+    verbose : bool, default=True
+        Whether to show a progress bar during long work.
+    random_state : int, RandomState or None, default=None
+        Seeds training in epochs, and the weights when `weights` is None.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    network_ : dict
+        The network's ``design``, its ``weights`` as arrays, and their ``fingerprint``.
+    coef_ : ndarray of shape (n_classes, n_features)
+        The weights that turn the output of `embed` into logits.
+    intercept_ : ndarray of shape (n_classes,)
+        The logits' offsets.
+    alpha_ : float or None
+        The linear head's penalty.
+    history_ : dict of lists
+        ``epoch``, ``train_loss`` and ``train_accuracy``, and with a validation split also
+        ``valid_loss`` and ``valid_accuracy``. The lists are empty if no epoch was needed.
+    best_epoch_ : int
+        The epoch whose weights were kept; 0 stands for the frozen network.
+    n_parameters_ : int
+        The size of the network and the head together.
+    n_trainable_parameters_ : int
+        How many of those were fitted.
+
+    Examples
+    --------
+    Random weights keep this example off the network. Leave `tiny` out for real work.
+
+    >>> import agriweed as aw
+    >>> import numpy as np
+    >>> tiny = dict(backbone="vgg19", weights=None, layers="block1_pool", cache=False)
+    >>> noise = np.random.default_rng(0).random((8, 40, 40, 3))
+    >>> photos, labels = noise * ([[[[0.3, 1, 0.3]]], [[[1, 0.6, 0.3]]]] * 4), ["leaf", "soil"] * 4
+    >>> model = aw.TransferImageClassifier(**tiny, image_size=32, random_state=0)
+    >>> model.fit(photos[:6], labels[:6]).predict(photos[6:]).tolist()
+    ['leaf', 'soil']
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    def __init__(
+        self,
+        backbone: str = "dinov2_small",
+        *,
+        weights: str | os.PathLike[str] | None = "pretrained",
+        layers: str | Sequence[str] | None = None,
+        image_size: int | None = None,
+        weigh_green: bool = True,
+        head: str = "linear",
+        alpha: float | str = "auto",
+        calibrate: bool = True,
+        class_weight: str | Mapping[Any, float] | None = "balanced",
+        fine_tune_from: int | str | None = None,
+        batch_norm: str = "hold",
+        conv_filters: Sequence[int] = (256, 256, 256),
+        dense_units: int = 256,
+        dropout: float = 0.2,
+        augment: bool | Sequence[str] = True,
+        optimizer: str = "adam",
+        lr: float | str = "auto",
+        momentum: float = 0.9,
+        weight_decay: float = 0.0,
+        batch_size: int = 16,
+        max_epochs: int = 15,
+        head_epochs: int = 3,
+        validation_fraction: float = 0.15,
+        early_stopping: bool = True,
+        patience: int = 3,
+        cache: bool | str | os.PathLike[str] = True,
+        precision: str = "auto",
+        device: str = "auto",
+        verbose: bool = True,
+        random_state: Seed = None,
+    ) -> None:
+        self.backbone = backbone
+        self.weights = weights
+        self.layers = layers
+        self.image_size = image_size
+        self.weigh_green = weigh_green
+        self.head = head
+        self.alpha = alpha
+        self.calibrate = calibrate
+        self.class_weight = class_weight
+        self.fine_tune_from = fine_tune_from
+        self.batch_norm = batch_norm
+        self.conv_filters = conv_filters
+        self.dense_units = dense_units
+        self.dropout = dropout
+        self.augment = augment
+        self.optimizer = optimizer
+        self.lr = lr
+        self.momentum = momentum
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.head_epochs = head_epochs
+        self.validation_fraction = validation_fraction
+        self.early_stopping = early_stopping
+        self.patience = patience
+        self.cache = cache
+        self.precision = precision
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    @classmethod
+    def paper(cls, backbone: str = "inception_resnet_v2", **changes: Any) -> Self:
+        """Return a classifier set to the recipe of Saedi and Makarian (2025).
+
+        It takes many hours on a CPU.
+
+        Parameters
+        ----------
+        backbone : {"inception_resnet_v2", "xception", "vgg19", "efficientnet_b0"}
+            One of the study's four.
+        **changes
+            Parameters to set otherwise.
+
+        Returns
+        -------
+        TransferImageClassifier
+            An unfitted classifier.
+
+        Examples
+        --------
+        >>> import agriweed as aw
+        >>> model = aw.TransferImageClassifier.paper("xception", max_epochs=20)
+        >>> model.optimizer, model.lr, model.max_epochs
+        ('sgd', 0.001, 20)
+        """
+        check_choice("backbone", backbone, _PUBLISHED_BACKBONES)
+        return cls(backbone, **_PUBLISHED_RECIPE | changes)
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn the classes.
+
+        Parameters
+        ----------
+        X : sequence of paths, PIL images or arrays
+            Photos of any size.
+        y : array-like of shape (n_photos,)
+            Their classes.
+        groups : array-like of shape (n_photos,), optional
+            Photos that share a value, such as copies or views of one plant, are held out together
+            when choosing the penalty, calibrating and validating.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        photos = check_photos(X)
+        classes, codes = encode_labels(y, len(photos))
+        weights = row_weights(self.class_weight, classes, codes)
+        examples = Examples(photos, codes, encode_groups(groups, len(photos)), weights)
+        conv_head, recipe = self._checked_head(), check_recipe(self)
+        alphas = ALPHAS if self.alpha == "auto" else (check_number("alpha", self.alpha, 1e-4),)
+
+        network = self._load_backbone(last_layer_only=bool(conv_head))
+        fitting = Fitting(network, partial(self._features, network), alphas, bool(self.calibrate))
+        if conv_head or recipe.fine_tune_from is not None:
+            design = Design(**network["design"] | conv_head)
+            fitted = fitting.train(examples, design, recipe, self._runtime())
+        else:
+            fitted = fitting.solve(examples)
+
+        self.classes_, self.network_ = classes, fitted.network
+        self.coef_, self.intercept_, self.alpha_ = fitted.head
+        self.history_, self.best_epoch_ = fitted.history, fitted.best_epoch
+        arrays = [*self.network_["weights"], self.coef_, self.intercept_]
+        self.n_parameters_ = sum(array.size for array in arrays)
+        self.n_trainable_parameters_ = fitted.n_trainable
+        return self
+
+    def embed(self, X: Any) -> Features:
+        """Return the features that the last, linear layer classifies.
+
+        Parameters
+        ----------
+        X : sequence of paths, PIL images or arrays
+            Photos of any size.
+
+        Returns
+        -------
+        ndarray of shape (n_photos, n_features)
+            With a frozen network and a linear head, the same as `ImageEmbedder` gives.
+        """
+        return self._embed(X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the likeliest class of each photo.
+
+        Parameters
+        ----------
+        X : sequence of paths, PIL images or arrays
+            Photos of any size.
+
+        Returns
+        -------
+        ndarray of shape (n_photos,)
+            Labels, as they were given to `fit`.
+        """
+        best = self._logits(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : sequence of paths, PIL images or arrays
+            Photos of any size.
+
+        Returns
+        -------
+        ndarray of shape (n_photos, n_classes)
+            Columns are in the order of `classes_`.
+        """
+        return softmax(self._logits(X), axis=1)
+
+    def _logits(self, X: Any) -> NDArray[np.float64]:
+        return self._embed(X) @ self.coef_.T + self.intercept_
+
+    def _checked_head(self) -> dict[str, Any]:
+        check_choice("head", self.head, ("linear", "conv"))
+        if self.head == "linear":
+            return {}
+        if not isinstance(self.conv_filters, list | tuple) or not self.conv_filters:
+            raise ValueError(f"conv_filters must be a list of numbers; got {self.conv_filters!r}.")
+        return {
+            "conv_filters": tuple(check_integer("conv_filters", n) for n in self.conv_filters),
+            "dense_units": check_integer("dense_units", self.dense_units),
+        }

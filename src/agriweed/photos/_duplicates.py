@@ -1,0 +1,77 @@
+"""Finding photos that are copies of each other: mirrored, turned, resized or saved again."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.fft import dctn
+from scipy.ndimage import gaussian_filter
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from agriweed.photos._decoding import Pixels
+
+THUMBNAIL_SIZE = 24
+
+_BLUR = (0, 1.5, 1.5)
+_LEAST_LIKENESS = 0.6
+_SURE_LIKENESS = 0.99
+_MOST_COPIES = 10
+_PAIRS_AT_ONCE = 2_000_000
+
+Floats = NDArray[np.float32]
+
+
+def group_copies(thumbnails: Pixels) -> NDArray[np.intp]:
+    """Give each square RGB thumbnail a number from 0, which copies of one photo share."""
+    n_photos = len(thumbnails)
+    detail, textured_share = _local_detail(thumbnails)
+    # Two leaves on plain paper look alike in outline, so less texture needs a closer match.
+    needed = 1 - (1 - _LEAST_LIKENESS) * np.minimum(1, 1.5 * textured_share)
+    waves = dctn(detail, axes=(1, 2), norm="ortho")
+    straight, transposed = _by_parity(waves), _by_parity(waves.transpose(0, 2, 1))
+
+    # Photos of one flat colour have no detail to compare.
+    exact = pd.factorize(np.array([pixels.tobytes() for pixels in thumbnails], dtype=object))[0]
+    links = [np.stack([np.arange(n_photos), np.unique(exact, return_index=True)[1][exact]])]
+    step = max(1, _PAIRS_AT_ONCE // n_photos)
+    for start in range(0, n_photos, step):
+        block = slice(start, start + step)
+        likeness = np.maximum(
+            _best_over_flips(straight[:, block], straight),
+            _best_over_flips(transposed[:, block], straight),
+        )
+        bar = np.maximum(needed[block], _bar_over_look_alikes(likeness))
+        rows, columns = np.nonzero(likeness > np.minimum(bar, _SURE_LIKENESS)[:, None])
+        links.append(np.stack([rows + start, columns]))
+    first, second = np.hstack(links)
+    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(n_photos, n_photos))
+    return pd.factorize(connected_components(graph, directed=False)[1])[0]
+
+
+def _local_detail(thumbnails: Pixels) -> tuple[Floats, Floats]:
+    grey = thumbnails.mean(axis=-1, dtype=np.float32)
+    detail = grey - gaussian_filter(grey, _BLUR)
+    contrast = np.sqrt(gaussian_filter(detail**2, _BLUR))
+    # Even contrast keeps a label or a quadrat frame from outweighing the soil around it.
+    detail /= contrast + 1
+    detail /= np.linalg.norm(detail, axis=(1, 2), keepdims=True) + 1e-2
+    return detail, (contrast > 1).mean(axis=(1, 2))
+
+
+def _by_parity(waves: Floats) -> Floats:
+    return np.stack([waves[:, i::2, j::2].reshape(len(waves), -1) for i in (0, 1) for j in (0, 1)])
+
+
+def _best_over_flips(some: Floats, others: Floats) -> Floats:
+    # A flip only negates the odd cosine waves along its axis, so one product scores all four.
+    even, odd_across, odd_down, odd_both = some @ others.transpose(0, 2, 1)
+    return even + np.maximum(
+        np.abs(odd_across + odd_down) + odd_both, np.abs(odd_across - odd_down) - odd_both
+    )
+
+
+def _bar_over_look_alikes(likeness: Floats) -> Floats:
+    # A photo that resembles many shares their scene. A copy must be twice as close as they are.
+    if likeness.shape[1] <= _MOST_COPIES:
+        return np.zeros(len(likeness), np.float32)
+    return (1 + np.partition(likeness, -_MOST_COPIES - 1, axis=1)[:, -_MOST_COPIES - 1]) / 2

@@ -1,0 +1,162 @@
+"""From photos to feature vectors: the code that the embedder and the classifier share."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import PIL
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from agriweed import __version__
+from agriweed._base.optional import require_extra
+from agriweed._base.parameters import check_choice, check_integer
+from agriweed._base.progress import progress
+from agriweed.photos._backbones import BACKBONES, Design, NetworkState, Runtime
+from agriweed.photos._batches import check_photos, map_photos, stream_pixels
+from agriweed.photos._cache import FeatureCache, Vector
+from agriweed.photos._decoding import Photo, is_path, open_photo
+from agriweed.photos._digests import photo_digest
+from agriweed.photos._weights import WeightsSource, find_weights
+
+Features = NDArray[np.float32]
+
+MAX_IMAGE_SIZE = 1400
+
+_BATCH_SIZES = {"cpu": 8, "gpu": 32}
+
+
+class FeatureEstimator(BaseEstimator):
+    """An estimator that holds a network as plain data, and computes photos' features with it."""
+
+    backbone: str
+    weights: Any
+    layers: Any
+    image_size: int | None
+    weigh_green: bool
+    cache: Any
+    precision: str
+    device: str
+    verbose: bool
+    random_state: Any
+    network_: NetworkState
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = True
+        return tags
+
+    def _load_backbone(self, last_layer_only: bool = False) -> NetworkState:
+        check_choice("backbone", self.backbone, BACKBONES)
+        check_choice("weigh_green", self.weigh_green, (True, False))
+        size, layers = self._checked_size(), self._checked_layers(last_layer_only)
+        if self._runtime().device == "cpu" and self.device not in ("auto", "cpu"):
+            raise ValueError(f'device is {self.device!r}, but Keras sees no GPU. Use "auto".')
+        source = find_weights(self.backbone, self.weights, self.random_state)
+        design = Design(self.backbone, size, layers, bool(self.weigh_green), source.hub_layout)
+        return _initial_state(design, source).copy()
+
+    def _checked_size(self) -> int:
+        backbone = BACKBONES[self.backbone]
+        size = backbone.size if self.image_size is None else self.image_size
+        size = check_integer("image_size", size, backbone.least_size, MAX_IMAGE_SIZE)
+        if excess := size % backbone.size_step:
+            raise ValueError(
+                f"{self.backbone} needs an image_size that is a multiple of {backbone.size_step}, "
+                f"such as {size - excess}; got {size}."
+            )
+        return size
+
+    def _checked_layers(self, last_layer_only: bool) -> tuple[str, ...]:
+        backbone = BACKBONES[self.backbone]
+        if self.layers is None and not last_layer_only:
+            return backbone.layers
+        names = "last" if self.layers is None else self.layers
+        names = [names] if isinstance(names, str) else names
+        if not (
+            isinstance(names, list | tuple) and names and all(isinstance(n, str) for n in names)
+        ):
+            raise ValueError(
+                f'layers must be None, "last" or layer names such as {list(backbone.layers)}; '
+                f"got {self.layers!r}."
+            )
+        if last_layer_only and len(names) > 1:
+            raise ValueError(f'A "conv" head reads one layer; got {self.layers!r}.')
+        return tuple(dict.fromkeys(backbone.last_layer if n == "last" else str(n) for n in names))
+
+    def _runtime(self) -> Runtime:
+        check_choice("device", self.device, ("auto", "cpu", "gpu", "cuda"))
+        check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
+        require_extra("keras", type(self).__name__)
+        from agriweed.photos.networks.hardware import choose_runtime
+
+        return choose_runtime(self.device, self.precision)
+
+    def _embed(self, X: Any) -> Features:
+        check_is_fitted(self, "network_")
+        return self._features(self.network_, check_photos(X))
+
+    def _features(self, state: NetworkState, photos: Sequence[Photo]) -> Features:
+        runtime, cache = self._runtime(), FeatureCache(self.cache)
+        recipe = (__version__, PIL.__version__, state["design"], state["fingerprint"], runtime)
+        prefix = hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
+        digests = map_photos(photo_digest, photos)
+        with progress(digests, "Checking photos", **self._bar(len(photos))) as bar:
+            keys = [prefix + digest for digest in bar]
+        vectors = cache.read(keys)
+        missing = {
+            key: photo for key, photo in zip(keys, photos, strict=True) if key not in vectors
+        }
+        _check_headers(missing.values())
+        with progress(None, "Computing features", **self._bar(len(missing))) as bar:
+            for batch in _compute(state, runtime, missing):
+                vectors.update(batch)
+                # A file that changed in the meantime must not be stored under its old content.
+                cache.write(
+                    {k: v for k, v in batch.items() if k.endswith(photo_digest(missing[k]))}
+                )
+                bar.update(len(batch))
+        return np.stack([vectors[key] for key in keys])
+
+    def _bar(self, total: int) -> dict[str, Any]:
+        return {"total": total, "unit": "photo", "verbose": bool(self.verbose)}
+
+
+@lru_cache(maxsize=3)
+def _initial_state(design: Design, source: WeightsSource) -> NetworkState:
+    from agriweed.photos.networks.loading import load_weights
+
+    weights = load_weights(design, source)
+    for array in weights:
+        array.setflags(write=False)
+    return {"design": design._asdict(), "weights": weights, "fingerprint": source.identity}
+
+
+def _check_headers(photos: Any) -> None:
+    def check(path: Any) -> None:
+        with open_photo(path):
+            pass
+
+    list(map_photos(check, [photo for photo in photos if is_path(photo)]))
+
+
+def _compute(
+    state: NetworkState, runtime: Runtime, photos: dict[str, Photo]
+) -> Iterator[dict[str, Vector]]:
+    if not photos:
+        return
+    from agriweed.photos.networks.inference import run_network
+
+    # A compiled network is compiled anew for each batch size, so only two sizes are used.
+    batch_size = _BATCH_SIZES[runtime.device] if len(photos) > 3 else 1
+    keys = iter(photos)
+    for pixels in stream_pixels(list(photos.values()), state["design"]["image_size"], batch_size):
+        padded = np.resize(pixels, (batch_size, *pixels.shape[1:]))
+        features = run_network(state, runtime, padded)[: len(pixels)]
+        yield {next(keys): vector for vector in features}

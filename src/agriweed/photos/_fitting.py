@@ -1,0 +1,92 @@
+"""The two ways to fit a photo classifier: solving for a head, or training by gradient descent."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from agriweed._base.folds import holdout_fold
+from agriweed._base.progress import progress
+from agriweed.photos._backbones import Design, NetworkState, Runtime
+from agriweed.photos._batches import map_photos
+from agriweed.photos._decoding import Photo, load_photo
+from agriweed.photos._linear_head import (
+    Floats,
+    LinearHead,
+    centre_and_spread,
+    fit_linear_head,
+    fit_sharpness,
+)
+from agriweed.photos._recipe import Examples, Recipe
+
+
+class Fitted(NamedTuple):
+    """A network, the linear head that follows it, and the record of their training."""
+
+    network: NetworkState
+    head: LinearHead
+    history: dict[str, list[float]]
+    best_epoch: int
+    n_trainable: int
+
+
+class Fitting(NamedTuple):
+    """What both ways need. `embed` gives the features of photos under the untrained `network`."""
+
+    network: NetworkState
+    embed: Callable[[Sequence[Photo]], Floats]
+    alphas: tuple[float, ...]
+    calibrate: bool
+
+    def solve(self, examples: Examples) -> Fitted:
+        """Fit a linear head on the frozen network."""
+        head = self._solve_head(self.embed(examples.photos), examples, self.calibrate)
+        n_trainable = head.coef.size + head.intercept.size
+        return Fitted(self.network, head, {"epoch": [], "train_loss": []}, 0, n_trainable)
+
+    def train(self, examples: Examples, design: Design, recipe: Recipe, runtime: Runtime) -> Fitted:
+        """Train the network that `design` describes, starting from this backbone."""
+        from agriweed.photos.networks.training import Trainer
+
+        train, valid = _split(examples, recipe)
+        _check_readable(examples.photos, recipe.verbose)
+        n_classes = int(examples.codes.max()) + 1
+        trainer = Trainer(design, self.network["weights"], n_classes, recipe, runtime)
+        alpha = None
+        if not design.conv_filters:
+            features = self.embed(train.photos)
+            coef, intercept, alpha = self._solve_head(features, train, calibrate=True)
+            trainer.top.set_head(coef, intercept, *centre_and_spread(features, train.weights))
+        history = trainer.run(train, valid)
+
+        coef, intercept = trainer.top.get_head()
+        if self.calibrate and valid is not None:
+            sharpness = fit_sharpness(trainer.logits(valid), valid.codes, valid.weights)[0]
+            coef, intercept = sharpness * coef, sharpness * intercept
+        weights = trainer.network.model.get_weights()
+        digest = hashlib.sha256()
+        for array in weights:
+            digest.update(np.ascontiguousarray(array).data)
+        network = NetworkState(
+            design=design._asdict(), weights=weights, fingerprint=digest.hexdigest()
+        )
+        head = LinearHead(coef, intercept, alpha)
+        return Fitted(network, head, history, trainer.best_epoch, trainer.count_trainable())
+
+    def _solve_head(self, features: Floats, examples: Examples, calibrate: bool) -> LinearHead:
+        _, codes, groups, weights = examples
+        return fit_linear_head(features, codes, groups, weights, self.alphas, calibrate)
+
+
+def _split(examples: Examples, recipe: Recipe) -> tuple[Examples, Examples | None]:
+    if not recipe.validation_fraction:
+        return examples, None
+    fold = holdout_fold(examples.codes, examples.groups, recipe.validation_fraction, recipe.seed)
+    return examples.take(fold[0]), examples.take(fold[1])
+
+
+def _check_readable(photos: Sequence[Photo], verbose: bool) -> None:
+    decoded = map_photos(partial(load_photo, size=1), photos)
+    list(progress(decoded, "Checking photos", total=len(photos), unit="photo", verbose=verbose))

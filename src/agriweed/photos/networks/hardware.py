@@ -1,0 +1,33 @@
+"""Choosing the device and the number format by what the machine can do."""
+
+from functools import cache
+from pathlib import Path
+
+import keras
+
+from agriweed.photos._backbones import Runtime
+
+_CPU_INFO = Path("/proc/cpuinfo")
+
+
+def choose_runtime(device: str, precision: str) -> Runtime:
+    """Resolve "auto". A model that was trained on a GPU runs on the CPU where there is none."""
+    device = "gpu" if device != "cpu" and _has_gpu() else "cpu"
+    if precision == "auto":
+        # A CPU without the instructions emulates bfloat16 slowly; a GPU is quick without it.
+        precision = "bfloat16" if device == "cpu" and _cpu_has_bfloat16() else "float32"
+    return Runtime(device, precision)
+
+
+@cache
+def _has_gpu() -> bool:
+    try:
+        return bool(keras.distribution.list_devices("gpu"))
+    except RuntimeError:  # JAX's way of saying that there is none.
+        return False
+
+
+@cache
+def _cpu_has_bfloat16() -> bool:
+    flags = _CPU_INFO.read_text(encoding="utf-8").split() if _CPU_INFO.exists() else []
+    return "avx512_bf16" in flags or "amx_bf16" in flags
