@@ -1,6 +1,8 @@
 """The rows under a table's header, converted in bulk."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from agriweed.spectra.io._cells import MISSING, NUMBER
 from agriweed.spectra.io._records import SEP, Record
 
 # Small enough to stay in the processor's cache, and to bound the memory beside the result.
-_CELLS_AT_ONCE = 100_000
+_CELLS_AT_ONCE = 50_000
 
 
 class Body(NamedTuple):
@@ -27,35 +29,48 @@ class Body(NamedTuple):
 def read_body(records: list[Record], header: list[str], numeric: NDArray[np.intp]) -> Body:
     """Convert the `numeric` columns, and keep the others as text."""
     width = len(header)
-    named_width = max((column + 1 for column, name in enumerate(header) if name), default=width)
-    others = np.setdiff1d(np.arange(width), numeric)
+    named_width = next((at for at in range(width, 0, -1) if header[at - 1]), width)
+    others = np.delete(np.arange(width), numeric)
     values = np.empty((len(records), len(numeric)))
-    texts: list[str] = []
-    marks: set[str] = set()
     step = max(1, _CELLS_AT_ONCE // width)
-    starts = range(0, len(records), step)
-    for start in progress(starts, "Reading rows") if len(starts) > 20 else starts:
+
+    def convert(start: int) -> tuple[list[str], set[str]]:
         block = records[start : start + step]
-        cells = _cells(block, width, named_width)
-        row_starts = np.arange(0, len(cells), width)[:, None]
 
-        def place(position: int, block: list[Record] = block) -> str:
-            row, column = divmod(position, len(numeric))
-            return f"Line {block[row].line}, column {header[numeric[column]] or column + 1!r}"
+        def place(position: int) -> str:
+            row, at = divmod(position, len(numeric))
+            return f"Line {block[row].line}, column {header[numeric[at]] or int(numeric[at]) + 1!r}"
 
-        numbers = _numbers(cells.take((row_starts + numeric).ravel()), marks, place)
+        pieces = _pieces(block, width, named_width)
+        row_starts = np.arange(0, len(pieces), 2 * width)[:, None]
+        numbers, marks = _numbers(pieces.take((row_starts + 2 * numeric).ravel()), place)
         values[start : start + step] = numbers.reshape(len(block), len(numeric))
-        texts += cells.take((row_starts + others).ravel()).to_pylist()
+        return pieces.take((row_starts + 2 * others).ravel()).to_pylist(), marks
+
+    starts = range(0, len(records), step)
+    # Arrow and numpy release the interpreter lock, so blocks convert side by side.
+    with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
+        converted = pool.map(convert, starts) if len(starts) > 1 else map(convert, starts)
+        blocks = list(progress(converted, "Reading rows", total=len(starts), unit="block"))
+    texts = [cell for cells, _ in blocks for cell in cells]
     columns = {int(column): texts[at :: len(others)] for at, column in enumerate(others)}
-    return Body(values, columns, "%" in marks)
+    return Body(values, columns, any("%" in marks for _, marks in blocks))
 
 
-def _cells(block: list[Record], width: int, named_width: int) -> pa.Array:
-    rows = pc.split_pattern(pa.array([record.text for record in block], pa.string()), SEP)
-    if (np.diff(rows.offsets.to_numpy()) == width).all():
-        return rows.flatten()
-    fitted = [_fit_to_width(record, width, named_width) for record in block]
-    return pc.split_pattern(pa.array(fitted, pa.string()), SEP).flatten()
+def _pieces(block: list[Record], width: int, named_width: int) -> pa.Array:
+    """View the block, without copying cells, as cell, separator, cell, separator..."""
+    rows = [record.text.encode() for record in block]
+    data = SEP.encode().join([*rows, b""])
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord(SEP))
+    row_ends = np.cumsum([len(row) + 1 for row in rows]) - 1
+    if len(ends) != len(block) * width or (ends[width - 1 :: width] != row_ends).any():
+        fitted = [Record(row.line, _fit_to_width(row, width, named_width)) for row in block]
+        return _pieces(fitted, width, named_width)
+    offsets = np.zeros(2 * len(ends) + 1, np.int64)
+    offsets[1::2], offsets[2::2] = ends, ends + 1
+    return pa.LargeStringArray.from_buffers(
+        2 * len(ends), pa.py_buffer(offsets), pa.py_buffer(data)
+    )
 
 
 def _fit_to_width(record: Record, width: int, named_width: int) -> str:
@@ -72,16 +87,16 @@ def _fit_to_width(record: Record, width: int, named_width: int) -> str:
     return SEP.join(cells[:width] + [""] * (width - len(cells)))
 
 
-def _numbers(cells: pa.Array, marks: set[str], place: Callable[[int], str]) -> NDArray[np.float64]:
-    """Convert cells to numbers, and add the decimal marks and percent signs seen to `marks`."""
-    if not marks:
-        try:
-            return cells.cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            marks.add("untidy")
+def _numbers(cells: pa.Array, place: Callable[[int], str]) -> tuple[NDArray[np.float64], set[str]]:
+    """Convert cells to numbers; for untidy ones, also say which of . , and % they hold."""
+    # A cast that fails is slow, as it words an error for every cell, so look first.
+    raw = _raw(cells)
+    if not any(mark in raw for mark in b", %"):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.float64()).to_numpy(), set()
     cells = pc.utf8_trim(cells, " \t\xa0\0")
-    raw = cells.buffers()[2].to_pybytes() if cells.buffers()[2] else b""
-    marks.update(mark for mark in ".,%" if mark.encode() in raw)
+    raw = _raw(cells)
+    marks = {mark for mark in ".,%" if mark.encode() in raw}
     plain = pc.replace_substring(cells, ",", ".") if "," in marks else cells
     if "%" in marks:
         plain = pc.utf8_rtrim(plain, "% ")
@@ -106,4 +121,9 @@ def _numbers(cells: pa.Array, marks: set[str], place: Callable[[int], str]) -> N
                 f"{place(at.as_py())} holds {cells[at.as_py()].as_py()!r}, but other cells have "
                 "a decimal point. Use one decimal mark and no thousands separators."
             )
-    return numbers
+    return numbers, marks
+
+
+def _raw(cells: pa.Array) -> bytes:
+    _, offsets, data = cells.buffers()
+    return data[: int(np.frombuffer(offsets, np.int64)[len(cells)])].to_pybytes() if data else b""

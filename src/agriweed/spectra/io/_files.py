@@ -91,8 +91,9 @@ def find_files(paths: PathLike | Iterable[PathLike], side_table: object) -> list
 
 
 def _suffix(path: str) -> str:
-    # pathlib would take a tenth of the time that an ASD file needs in all.
-    return os.path.splitext(path)[1].lower()  # noqa: PTH122
+    # Path.suffix would take a fifth of the time that an ASD file needs in all.
+    dot = path.rfind(".")
+    return path[dot:].lower() if dot > path.rfind(os.sep) else ""
 
 
 def _name_of(folder: Path) -> str:

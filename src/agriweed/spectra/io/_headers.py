@@ -45,7 +45,9 @@ def find_bands(header: list[str]) -> Bands | None:
     """Find the largest family of headers that differ only in a number which is a wavelength."""
     families: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for column, name in enumerate(header):
-        if match := _BAND.fullmatch(name):
+        if name.isdecimal():
+            families["", ""][column] = float(name)
+        elif match := _BAND.fullmatch(name):
             prefix, number, suffix = match.groups()
             families[prefix.lower(), suffix.lower()][column] = float(number.replace(",", "."))
     found = [

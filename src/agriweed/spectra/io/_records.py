@@ -20,7 +20,7 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_TEXT_BYTES = 10 * 1024**3
 MAX_WORKBOOK_BYTES = 2 * 1024**3
 MAX_SHEET_CELLS = 100_000_000
-_WHOLE_NUMBER = re.compile(rf'[" ]*{NUMBER}(?<!,)["% \n]*')
+_WHOLE_NUMBER = re.compile(rf'[" ]*{NUMBER}(?<!,)["% ]*')
 _FILLED = re.compile(rf"[^\s\0{SEP}]")
 
 
@@ -42,8 +42,7 @@ def text_records(
     if Path(path).stat().st_size > MAX_TEXT_BYTES:
         raise ValueError("The table is over the limit of 10 GB. Split it into parts.")
     try:
-        with Path(path).open(encoding=encoding, errors=errors) as file:
-            lines = file.readlines()
+        lines = _lines(Path(path).read_bytes().decode(encoding, errors))
     except UnicodeError as error:
         raise ValueError(
             f'The file is not {encoding.removesuffix("-sig")} text. Save it as "CSV UTF-8", or '
@@ -72,6 +71,13 @@ def sheet_records(path: str, sheet: str | None = None) -> dict[str, list[Record]
         except CalamineError as error:
             raise ValueError(f"The workbook is damaged or locked ({error}).") from error
     return {name: records for name, records in sheets.items() if records}
+
+
+def _lines(text: str) -> list[str]:
+    # splitlines would also cut at the separators and form feeds that a cell may hold.
+    if "\r" not in text:
+        return text.split("\n")
+    return [part for line in text.split("\n") for part in line.removesuffix("\r").split("\r")]
 
 
 def _check_workbook_size(file: BinaryIO) -> None:
@@ -106,7 +112,7 @@ def _cell_text(cell: object) -> str:
 
 def _find_delimiter(lines: list[str], delimiters: str) -> str:
     """Choose the delimiter that leaves the most numbers whole, else the one in most lines."""
-    filled = [line for line in lines if not line.isspace()]
+    filled = [line for line in lines if line and not line.isspace()]
     spread = [*filled[:: 1 + len(filled) // 8], *filled[-2:]]
     sample = [line if len(line) < 400 else line[len(line) // 2 :][:200] for line in spread]
 
@@ -122,7 +128,7 @@ def _split(lines: list[str], delimiter: str) -> Iterator[Record]:
     total = len(lines)
     lines.reverse()
     while lines:
-        number, line = total - len(lines) + 1, lines.pop().rstrip("\n")
+        number, line = total - len(lines) + 1, lines.pop()
         if delimiter == " ":
             line = line.strip()
         if '"' not in line:
@@ -141,7 +147,7 @@ def _unquote(line: str, later: list[str], delimiter: str, number: int) -> str:
     def pieces() -> Iterator[str]:
         yield line[:cut] + "\n"
         while later:
-            yield later.pop()
+            yield later.pop() + "\n"
         raise csv.Error("it never closes")
 
     try:

@@ -123,7 +123,7 @@ def table_scans(records: list[Record], options: Options) -> Scans:
     for at, record in enumerate(records[:_MOST_TITLE_ROWS]):
         if 2 * _n_filled(record) < fullest:
             continue
-        header = [tidy(cell) for cell in record.cells()]
+        header = [cell if cell.isdecimal() else tidy(cell) for cell in record.cells()]
         bands = find_bands(header)
         if (column := _wavelength_column(header, records, at, bands)) is not None:
             return _scans_in_columns(header, records[at + 1 :], column, options)

@@ -1,0 +1,100 @@
+"""Reading speed: folders of instrument files against specdal, tables against pandas and Arrow."""
+
+import shutil
+import tempfile
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import DATA, best_seconds, publish, real_spectra, run_parts
+from pyarrow import csv
+
+import agriweed as aw
+
+
+def race(*jobs: Callable[[], object], rounds: int) -> list[float]:
+    """Give each job's best time, taking turns so that a busy spell hits them all."""
+    return np.min([[best_seconds(job, 1) for job in jobs] for _ in range(rounds)], axis=0).tolist()
+
+
+def folders() -> None:
+    from specdal import Collection
+    from specdal.reader import read
+
+    rows = []
+    for kind, sample, count in (
+        ("ASD", "asd/ribb00003.asd", 495),
+        ("ASD", "asd/ribb00003.asd", 4950),
+        (".sed", "sed/1726293_01491_T4.1.sed", 495),
+        (".sig", "sig/BNL13001_000_moc.sig", 495),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [f"{folder}/scan{number:05}{Path(sample).suffix}" for number in range(count)]
+            for path in paths:
+                shutil.copyfile(DATA / "formats" / sample, path)
+            ours, files, collection = race(
+                lambda: aw.read_spectra(folder),
+                lambda paths=paths: [read(path) for path in paths],
+                lambda: Collection(name="scans", directory=folder).data,
+                rounds=5 if count < 1000 else 2,
+            )
+        rows.append(
+            {
+                "Folder": f"{count:,} {kind} files",
+                "agriweed, ms a file": f"{1000 * ours / count:.3f}",
+                "specdal `read`": f"{1000 * files / count:.3f}",
+                "specdal `Collection`": f"{1000 * collection / count:.3f}",
+                "Ratio to the faster": f"{min(files, collection) / ours:.1f}x",
+            }
+        )
+    publish(
+        "reading_folders",
+        pd.DataFrame(rows),
+        "Copies of one real scan, in the file cache; best of 5 turns (2 for the largest). agriweed "
+        "and specdal 0.2.1's `Collection` return one table; its `read` only parses each file.",
+    )
+
+
+def tables() -> None:
+    X, y = real_spectra("parthenium")
+    rows = []
+    for count in (149, 495, 4950):
+        picks = np.arange(count) % len(X)
+        table = (100 * X.iloc[picks].astype(float)).rename(columns=int).assign(species=y[picks])
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "leaves.csv")
+            table.to_csv(path, index=False, float_format="%.10g")
+            ours, with_pandas, with_arrow = race(
+                lambda path=path: aw.read_spectra(path, label="species"),
+                lambda path=path: pd.read_csv(path).drop(columns="species").to_numpy() / 100,
+                lambda path=path: csv.read_csv(path).drop("species").to_pandas().to_numpy() / 100,
+                rounds=7 if count < 1000 else 3,
+            )
+            tracemalloc.start()
+            aw.read_spectra(path)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            size = path.stat().st_size
+        rows.append(
+            {
+                "CSV": f"{count:,} x 2151, {size / 1e6:.0f} MB",
+                "agriweed, ms": f"{1000 * ours:.0f}",
+                "pandas": f"{1000 * with_pandas:.0f}",
+                "Arrow": f"{1000 * with_arrow:.0f}",
+                "Ratio to the faster": f"{min(with_pandas, with_arrow) / ours:.1f}x",
+                "Peak memory, MB": f"{peak / 1e6:.0f}",
+            }
+        )
+    publish(
+        "reading_tables",
+        pd.DataFrame(rows),
+        "Rows of the Parthenium set (Kganyago 2024), repeated; best of 7 turns (3 for the "
+        "largest). The peers are told the layout and the unit, and return an array. Memory is "
+        "agriweed's peak under tracemalloc.",
+    )
+
+
+if __name__ == "__main__":
+    run_parts(folders, tables)

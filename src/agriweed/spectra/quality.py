@@ -1,0 +1,280 @@
+"""Checks of a set of spectra, for faults that would mislead a classifier."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.ndimage import binary_closing, find_objects, label, uniform_filter1d
+from scipy.stats import chi2_contingency
+from sklearn.utils import check_array
+
+from agriweed._base.axis import (
+    Axis,
+    check_wavelengths,
+    describe_bands,
+    unbroken_stretches,
+    wavelengths_of,
+)
+from agriweed._base.dataset import Dataset
+from agriweed._base.labels import check_column, encode_groups
+from agriweed._base.messages import list_some
+
+_LOWEST, _HIGHEST = -0.02, 1.1
+_FAULTY_SHARE = 0.05
+_PANEL_LEVEL, _PANEL_SPREAD, _DARK_LEVEL = 0.8, 0.15, 0.01
+_NOISY, _NOISE_LAG_NM, _NOISE_SPAN_NM, _COARSEST_NM = 0.01, 3, 15, 10
+_CONFOUNDED = 0.3
+_BATCH_COLUMNS = ("batch", "date", "reference_time", "instrument")
+_ROWS_AT_ONCE = 1000
+
+_Finding = tuple[str, str, NDArray[np.intp]]
+_NO_ROWS = np.array([], dtype=np.intp)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SpectraCheck:
+    """What `check_spectra` found. Print it to read the findings.
+
+    Attributes
+    ----------
+    findings : pandas.DataFrame
+        One row for each finding: ``check``, a ``message`` and the ``rows`` concerned, from 0.
+        The checks are "white_panel", "dark", "impossible_values", "missing_values",
+        "noisy_ranges", "duplicates" and "confounded".
+    suspect : ndarray of bool, shape (n_samples,)
+        The scans to look at or drop: panels, dark and impossible scans, and later copies.
+    noisy_ranges : list of (float, float)
+        Ranges in nm, ready for ``BandRange(exclude=...)``.
+
+    Examples
+    --------
+    >>> import agriweed as aw
+    >>> aw.check_spectra(aw.datasets.simulate_leaf_spectra(noise=1e-4, random_state=0))
+    Nothing found in 240 scans.
+    """
+
+    findings: pd.DataFrame
+    suspect: NDArray[np.bool_]
+    noisy_ranges: list[tuple[float, float]]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.findings["message"]) or f"Nothing found in {len(self.suspect)} scans."
+
+
+def check_spectra(
+    X: Dataset | ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    groups: ArrayLike | None = None,
+    batch: str | ArrayLike | None = None,
+    wavelengths: ArrayLike | None = None,
+) -> SpectraCheck:
+    """Look for white panels, impossible values, noise, duplicates and labels that follow a batch.
+
+    Parameters
+    ----------
+    X : Dataset, DataFrame or array-like of shape (n_samples, n_bands)
+        Reflectance from 0 to 1, before any preprocessing. A Dataset brings its own labels,
+        groups and metadata.
+    y : array-like of shape (n_samples,), optional
+        The classes.
+    groups : array-like of shape (n_samples,), optional
+        Scans of one plant or plot, which count as one when a batch is compared with the labels.
+    batch : str or array-like of shape (n_samples,), optional
+        The day, tray or white reference of each scan, or its column in a Dataset's ``meta``. By
+        default the columns batch, date, reference_time and instrument are tried.
+    wavelengths : array-like of shape (n_bands,), optional
+        The axis in nm, for input that has no column labels. Without an axis, noise is not judged.
+
+    Returns
+    -------
+    SpectraCheck
+        The findings. Nothing is changed or dropped.
+
+    Examples
+    --------
+    >>> import agriweed as aw
+    >>> data = aw.datasets.simulate_leaf_spectra(n_plants=12, noise=1e-4, random_state=0)
+    >>> data.X.iloc[4] = 0.99
+    >>> aw.check_spectra(data)
+    White panel: 1 of 36 scans are bright and flat (row 4). Drop them.
+    """
+    meta = pd.DataFrame()
+    if isinstance(X, Dataset):
+        y, groups = (X.y if y is None else y), (X.groups if groups is None else groups)
+        X, meta = X.X, X.meta
+    axis = wavelengths_of(X)
+    values = check_array(
+        np.asarray(X) if axis is not None else X,
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+    )
+    if wavelengths is not None:
+        axis = check_wavelengths(wavelengths, values.shape[1])
+    labels = None if y is None else check_column(y, len(values), "y")
+    noisy, ranges = _noisy_bands(values, axis)
+    scans = list(_faulty_scans(values, ~noisy if not noisy.all() else noisy))
+    scans += _duplicates(values, labels)
+    findings = [*scans, *_faulty_bands(values, axis, noisy, ranges)]
+    for name, batches in _batches(batch, meta, len(values)).items():
+        if labels is not None:
+            findings += _confounding(name, batches, labels, encode_groups(groups, len(values)))
+    suspect = np.isin(np.arange(len(values)), np.concatenate([_NO_ROWS, *(f[2] for f in scans)]))
+    return SpectraCheck(
+        pd.DataFrame(findings, columns=["check", "message", "rows"]), suspect, ranges
+    )
+
+
+def _count(rows: NDArray[np.intp], total: int, fault: str) -> str:
+    return f"{len(rows)} of {total} scans {fault} (row {list_some(rows)})."
+
+
+def _noisy_bands(
+    values: NDArray[Any], axis: Axis | None
+) -> tuple[NDArray[np.bool_], list[tuple[float, float]]]:
+    noisy = np.zeros(values.shape[1], dtype=bool)
+    if axis is None:
+        return noisy, []
+    order = np.argsort(axis)
+    rising, sample = axis[order], values[:: 1 + len(values) // _ROWS_AT_ONCE, order]
+    ranges = []
+    for stretch in unbroken_stretches(rising, len(rising)):
+        nm = rising[stretch]
+        step = float(np.median(np.diff(nm))) if len(nm) > 1 else np.inf
+        # Instruments interpolate to 1 nm, which hides their noise from next-door bands.
+        lag = max(1, round(_NOISE_LAG_NM / step))
+        if step > _COARSEST_NM or len(nm) <= 4 * lag:
+            continue
+        wiggle = sample[:, stretch]
+        with np.errstate(all="ignore"):
+            for _ in range(4):
+                wiggle = wiggle[:, lag:] - wiggle[:, :-lag]
+        # A fourth difference removes a leaf's own curves, and multiplies noise by the root of 70.
+        noise = np.quantile(np.nan_to_num(np.abs(wiggle), posinf=0), 0.75, axis=0) / np.sqrt(70)
+        span = max(1, round(_NOISE_SPAN_NM / step))
+        is_noisy = np.pad(uniform_filter1d(noise.clip(max=1), span) > _NOISY, 2 * lag, mode="edge")
+        is_noisy |= binary_closing(is_noisy, np.ones(2 * span))
+        noisy[order[stretch]] = is_noisy
+        ranges += [
+            (float(nm[run][0]), float(nm[run][-1])) for run in find_objects(label(is_noisy)[0])
+        ]
+    return noisy, ranges
+
+
+def _faulty_scans(values: NDArray[Any], quiet: NDArray[np.bool_]) -> Iterator[_Finding]:
+    low, high, outside = np.empty((3, len(values)))
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        block = np.sort(values[rows][:, quiet], axis=1)
+        known = (~np.isnan(block)).sum(axis=1, keepdims=True)
+        deciles = np.take_along_axis(block, (known * [0.1, 0.9]).astype(np.intp), axis=1)
+        low[rows], high[rows] = deciles.T
+        outside[rows] = ((block < _LOWEST) | (block > _HIGHEST)).sum(axis=1) / known[:, 0].clip(1)
+    panel = (low > _PANEL_LEVEL) & (high < 1.5) & (high < low + _PANEL_SPREAD)
+    impossible = (outside > _FAULTY_SHARE) & ~panel
+    for check, title, flags, fault, advice in (
+        ("white_panel", "White panel", panel, "are bright and flat", "Drop them."),
+        (
+            "dark",
+            "Dark",
+            ~(high >= _DARK_LEVEL) & ~impossible,
+            f"stay under {_DARK_LEVEL}",
+            "The probe may have been covered, or percent may be mixed with 0-1.",
+        ),
+        (
+            "impossible_values",
+            "Impossible values",
+            impossible,
+            f"lie outside {_LOWEST} to {_HIGHEST} in over {_FAULTY_SHARE:.0%} of their quiet bands",
+            "The light may have changed since the white reference, or they are not 0-1 reflectance.",
+        ),
+    ):
+        if (found := np.flatnonzero(flags)).size:
+            yield check, f"{title}: {_count(found, len(values), fault)} {advice}", found
+
+
+def _faulty_bands(
+    values: NDArray[Any],
+    axis: Axis | None,
+    noisy: NDArray[np.bool_],
+    ranges: list[tuple[float, float]],
+) -> Iterator[_Finding]:
+    if ranges:
+        spans = list_some((f"{low:g}-{high:g}" for low, high in ranges), 20)
+        yield "noisy_ranges", f"Noisy ranges: {spans} nm. Cut them with BandRange.", _NO_ROWS
+    missing = ~np.isfinite(values)
+    if (rows := np.flatnonzero(missing.any(axis=1))).size:
+        bands = describe_bands(np.flatnonzero(missing.any(axis=0)), axis)
+        count = _count(rows, len(values), f"have no value at some of {bands}")
+        yield "missing_values", f"Missing values: {count} Cut the bands or drop the scans.", rows
+    outside = (values < _LOWEST) | (values > _HIGHEST)
+    # Scans that are wrong throughout have their own finding.
+    outside[outside[:, ~noisy].sum(axis=1) > _FAULTY_SHARE * (~noisy).sum()] = False
+    if (rows := np.flatnonzero(outside.any(axis=1))).size:
+        bands = describe_bands(np.flatnonzero(outside.any(axis=0)), axis)
+        count = _count(rows, len(values), f"leave {_LOWEST} to {_HIGHEST} only at {bands}")
+        yield "impossible_values", f"Impossible values: {count} Cut them if they are noisy.", rows
+
+
+def _duplicates(values: NDArray[Any], labels: NDArray[Any] | None) -> Iterator[_Finding]:
+    # float32 makes a scan and its copy from a text export equal.
+    with np.errstate(over="ignore"):
+        hashes = [hash((row.astype(np.float32) + 0).tobytes()) for row in values]
+    _, firsts, codes = np.unique(hashes, return_index=True, return_inverse=True)
+    originals = firsts[codes]
+    if (copies := np.flatnonzero(originals != np.arange(len(values)))).size:
+        pairs = list_some(f"{row} = {originals[row]}" for row in copies)
+        clashes = 0 if labels is None else (labels != labels[originals]).sum()
+        message = (
+            f"Duplicates: {len(copies)} of {len(values)} scans repeat an earlier one (row {pairs})"
+            f"{f', {clashes} under another label' if clashes else ''}. Copies in different folds "
+            "inflate a score."
+        )
+        yield "duplicates", message, copies
+
+
+def _batches(batch: str | ArrayLike | None, meta: pd.DataFrame, n_rows: int) -> dict[str, Any]:
+    if batch is None:
+        return {name: meta[name] for name in meta if str(name).lower() in _BATCH_COLUMNS}
+    if not isinstance(batch, str):
+        return {"batch": check_column(batch, n_rows, "batch")}
+    if batch not in meta:
+        raise ValueError(
+            f"batch={batch!r} is not a column of a Dataset's meta ({list_some(meta, 30)}). "
+            "Name one of those, or pass one value for each scan."
+        )
+    return {batch: meta[batch]}
+
+
+def _confounding(
+    name: str, batches: Any, labels: NDArray[Any], groups: NDArray[np.intp] | None
+) -> Iterator[_Finding]:
+    """Guess each plant's class from the other plants in its batch."""
+    units = pd.DataFrame(
+        {
+            "batch": pd.factorize(batches)[0],
+            "label": pd.factorize(labels)[0],
+            "group": np.arange(len(labels)) if groups is None else groups,
+        }
+    )
+    units = units[units["batch"] >= 0].drop_duplicates()
+    batch, truth = (pd.factorize(units[column])[0] for column in ("batch", "label"))
+    if not len(units) or not batch.any() or not truth.any():
+        return
+    counts = np.zeros((batch.max() + 1, truth.max() + 1))
+    np.add.at(counts, (batch, truth), 1)
+    sizes = counts.sum(axis=0)
+    votes = (counts[batch] - np.eye(len(sizes))[truth]) / sizes
+    winners = votes == votes.max(axis=1, keepdims=True)
+    hits = winners[np.arange(len(truth)), truth] / winners.sum(axis=1)
+    score, chance = (np.bincount(truth, hits) / sizes).mean(), 1 / len(sizes)
+    if score > chance + _CONFOUNDED * (1 - chance) and chi2_contingency(counts).pvalue < 0.05:
+        message = (
+            f"Confounded: {name} alone predicts the class with a balanced accuracy of {score:.2f} "
+            f"(chance is {chance:.2f}), so a model may learn the batch, not the plant. Evaluate "
+            "with it as the group, and measure all classes in each batch."
+        )
+        yield "confounded", message, _NO_ROWS

@@ -1,0 +1,96 @@
+"""Bringing spectra to another grid, or to a camera's bands."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from agriweed._base.axis import Axis
+from agriweed._base.transformer import SpectralTransformer
+from agriweed._base.validation import Floats, require_wavelengths
+from agriweed.spectra._band_weights import (
+    apply_weights,
+    gaussian_response,
+    interpolation,
+    target_axis,
+)
+
+
+class Resample(SpectralTransformer):
+    """Interpolate spectra to a grid, or simulate a camera's bands from their widths.
+
+    Nothing is extrapolated: a wavelength outside the spectra, or in a gap that was cut out of
+    them, is an error.
+
+    Parameters
+    ----------
+    to : float or array-like, default=1.0
+        The new wavelengths in nm. A single number is a step: its multiples within the spectra.
+    fwhm : float or array-like, optional
+        Each new band's full width at half maximum, in nm. A band is then a mean weighted by a
+        Gaussian response, and wider bands hold less noise and less detail. Without it, the two
+        nearest bands are interpolated linearly.
+    wavelengths : array-like of shape (n_bands,), optional
+        The input's axis in nm, for input that has no column labels.
+
+    Attributes
+    ----------
+    wavelengths_out_ : ndarray of shape (n_bands_out,)
+        The output's axis, in nm.
+    weights_ : scipy.sparse.csr_array of shape (n_bands_out, n_bands)
+        The share of each input band in each output band.
+    wavelengths_ : ndarray of shape (n_bands,)
+        The axis seen in ``fit``, in nm.
+
+    Examples
+    --------
+    >>> import agriweed as aw
+    >>> X = aw.datasets.simulate_leaf_spectra(n_plants=2, random_state=0).X
+    >>> aw.Resample(10).fit_transform(X).shape
+    (6, 216)
+    >>> camera = aw.Resample([560, 668, 717, 842], fwhm=[27, 14, 12, 57])
+    >>> camera.fit_transform(X).columns.tolist()
+    [560.0, 668.0, 717.0, 842.0]
+    """
+
+    def __init__(
+        self,
+        to: float | ArrayLike = 1.0,
+        fwhm: float | ArrayLike | None = None,
+        *,
+        wavelengths: ArrayLike | None = None,
+    ) -> None:
+        self.to = to
+        self.fwhm = fwhm
+        self.wavelengths = wavelengths
+
+    @property
+    def weights_(self) -> csr_array:
+        """The share of each input band in each output band."""
+        return csr_array(self._weights, (len(self.wavelengths_out_), self.n_features_in_))
+
+    def _fit(self, values: Floats) -> None:
+        source = require_wavelengths(self)
+        target = target_axis(self.to, [source], "to")
+        if self.fwhm is None:
+            weights = interpolation(source, target)
+        else:
+            weights = gaussian_response(source, target, self._widths(len(target)))
+        self.wavelengths_out_ = target
+        self._weights = (weights.data, weights.indices, weights.indptr)
+
+    def _widths(self, n_bands: int) -> Axis:
+        widths = np.array(self.fwhm, dtype=np.float64)
+        if widths.shape not in ((), (n_bands,)) or not (np.isfinite(widths) & (widths > 0)).all():
+            raise ValueError(
+                f"fwhm must be one positive width in nm, or one for each of the {n_bands} bands."
+            )
+        return np.broadcast_to(widths, n_bands)
+
+    def _transform(self, values: Floats) -> Floats:
+        weights = self.weights_
+        # The product trusts its indices, and these may have come from a file.
+        weights.check_format()
+        return apply_weights(weights, values)
+
+    def _wavelengths_out(self) -> Axis:
+        return self.wavelengths_out_
