@@ -74,7 +74,9 @@ def fit_pls(
     return PLSFits(weights, rotations, target_loadings, scores, target_means)
 
 
-def held_out_predictions(X: Matrix, targets: Matrix, folds: list[Fold], n_components: int) -> Matrix:
+def held_out_predictions(
+    X: Matrix, targets: Matrix, folds: list[Fold], n_components: int
+) -> Matrix:
     """Predict each fold's test rows, in fold order, as (component, row, target)."""
     parts = []
     for first in range(0, len(folds), _FOLDS_AT_ONCE):

@@ -106,7 +106,9 @@ class TSNEEmbedding(SpectralTransformer):
         joint = (joint + joint.T) / (2 * len(values))
         self.embedding_ = _lay_out(joint, _start(self.spectra_, n_components, rng), n_steps)
         kernel = _student_kernel(self.embedding_, self.embedding_)[others]
-        self.kl_divergence_ = float(xlogy(joint[others], joint[others] * kernel.sum() / kernel).sum())
+        self.kl_divergence_ = float(
+            xlogy(joint[others], joint[others] * kernel.sum() / kernel).sum()
+        )
         self.n_iter_ = n_steps
 
     def _transform(self, values: Floats) -> Floats:

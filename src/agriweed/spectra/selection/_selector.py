@@ -28,7 +28,9 @@ class BandSelector(SpectralTransformer, SelectorMixin):
     target: str
     random_state: Seed
 
-    def fit(self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Select bands.
 
         Parameters

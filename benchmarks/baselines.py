@@ -1,0 +1,32 @@
+"""The five standard classifiers that the recommended model is measured against."""
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import RidgeClassifierCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import agriweed as aw
+
+
+def baselines() -> dict[str, object]:
+    """Return unfitted models by name. Each tunes itself on its own training rows."""
+    svm_grid = {"C": 2.0 ** np.arange(-5, 16, 4), "gamma": 2.0 ** np.arange(-15, 4, 3)}
+    inner_folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    svm = GridSearchCV(SVC(), svm_grid, cv=inner_folds, scoring="balanced_accuracy")
+    return {
+        "SNV + PLS-DA": make_pipeline(aw.SNV(), aw.PLSDAClassifier()),
+        "SNV + shrinkage LDA": make_pipeline(
+            aw.SNV(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+        ),
+        "SNV + RBF SVM": make_pipeline(aw.SNV(), svm),
+        "Derivative + ridge": make_pipeline(
+            aw.SavGol(window=15, polyorder=2, deriv=1),
+            StandardScaler(),
+            RidgeClassifierCV(alphas=np.logspace(-3, 5, 17)),
+        ),
+        "Random forest": RandomForestClassifier(500, random_state=0),
+    }

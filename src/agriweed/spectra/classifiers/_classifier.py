@@ -1,0 +1,76 @@
+"""What the spectral classifiers share: turning class scores into probabilities and labels."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from agriweed._base.validation import Floats, validate_spectra
+from agriweed.spectra._pls import Matrix
+
+
+class SpectralClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that takes groups. A subclass writes ``fit`` and ``_logits``."""
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    classes_: NDArray[Any]
+
+    def predict_proba(self, X: ArrayLike) -> Matrix:
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_bands)
+            Spectra on the axis that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns follow ``classes_``.
+        """
+        return softmax(self._logits(validate_spectra(self, X, reset=False)), axis=1)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Name the most probable class.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_bands)
+            Spectra on the axis that ``fit`` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels as they were given to ``fit``.
+        """
+        best = self._logits(validate_spectra(self, X, reset=False)).argmax(axis=1)
+        return self.classes_[best]
+
+    def _logits(self, values: Floats) -> Matrix:
+        raise NotImplementedError
+
+
+def soft_targets(codes: NDArray[np.intp], n_classes: int) -> Matrix:
+    """One-hot labels with one row's worth of doubt, so that no errors never means certainty."""
+    doubt = 1 / (len(codes) + 2)
+    return np.eye(n_classes)[codes] * (1 - doubt) + doubt / n_classes
+
+
+def fit_sharpness(scores: Matrix, codes: NDArray[np.intp], weights: Matrix | None = None) -> float:
+    """Find the factor on held-out scores whose softmax has the lowest log loss."""
+    targets = soft_targets(codes, scores.shape[1])
+
+    def loss(log_factor: float) -> float:
+        losses = -np.vecdot(targets, log_softmax(np.exp(log_factor) * scores, axis=1))
+        return float(np.average(losses, weights=weights))
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-7, 7), method="bounded").x))
+
+
+def balancing_weights(codes: NDArray[np.intp]) -> Matrix:
+    """Weight rows so that each class counts the same, and the weights average 1."""
+    counts = np.bincount(codes)
+    return len(codes) / (np.count_nonzero(counts) * counts[codes])

@@ -1,0 +1,121 @@
+"""The ensemble's members: ridge regressions on one view, with exact held-out scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+
+from agriweed._base.validation import Floats
+from agriweed.spectra._pls import Matrix
+from agriweed.spectra.classifiers._classifier import balancing_weights
+from agriweed.spectra.classifiers._views import View
+
+# Ridge penalties, as multiples of the kernel's mean eigenvalue.
+_PENALTIES = 10 ** np.arange(-5, 2.1, 0.5)
+_KERNEL_COMPONENTS = 48
+# Whitening flattens the principal components down to about the size of this one.
+_WHITENED_COMPONENTS = 15
+
+
+@dataclass
+class Member:
+    """One regression of the one-hot labels on principal scores of a view."""
+
+    kernel: str
+    view: View
+    row_weights: Matrix  # (row, component): the components as mixtures of training rows
+    centres: Matrix | None  # (centre, component) of the Gaussian kernel; None if linear
+    penalty: float
+    coef: Matrix  # (component or centre, class)
+    intercept: Matrix
+    held_out: Matrix  # (row, class)
+
+
+def gaussian_kernel(points: Floats, centres: Floats) -> Floats:
+    """Return exp(-squared distance) between each point and each centre."""
+    # With these two extra columns, one matrix product gives the whole exponent.
+    left = np.column_stack([points, np.vecdot(points, points), np.ones_like(points[:, 0])])
+    right = np.column_stack(
+        [2 * centres, -np.ones_like(centres[:, 0]), -np.vecdot(centres, centres)]
+    )
+    exponent = left @ right.T
+    # The floor avoids subnormal numbers, which are slow.
+    return np.exp(np.clip(exponent, -50, 0, out=exponent), out=exponent)
+
+
+def fit_members(view: View, codes: NDArray[np.intp], units: NDArray[np.intp]) -> list[Member]:
+    """Fit a linear, a Gaussian and a whitened Gaussian member, leaving each unit out whole."""
+    ridge = _Ridge(codes, units)
+    sizes, vectors = _centred_eigen(view.features @ view.features.T)
+    penalty, dual, held_out = ridge.solve(sizes, vectors)
+    rank = np.count_nonzero(sizes > 1e-12 * sizes[0])
+    sizes, vectors = sizes[:rank], vectors[:, :rank]
+    coef = np.sqrt(sizes)[:, None] * (vectors.T @ dual)
+    row_weights = vectors / np.sqrt(sizes)
+    members = [Member("linear", view, row_weights, None, penalty, coef, ridge.shares, held_out)]
+
+    knee = sizes[min(_WHITENED_COMPONENTS - 1, (rank - 1) // 2)]
+    top = slice(_KERNEL_COMPONENTS)
+    scores = vectors[:, top] * np.sqrt(sizes[top])
+    for name, stretch, sharpness in (
+        ("Gaussian", np.ones_like(sizes[top]), 0.5),
+        ("whitened Gaussian", (sizes[top] + knee) ** -0.5, 0.25),
+    ):
+        stretch = stretch * np.sqrt(sharpness / _typical_squared_distance(scores * stretch))
+        centres = scores * stretch
+        kernel = gaussian_kernel(centres, centres)
+        penalty, dual, held_out = ridge.solve(*_centred_eigen(kernel))
+        intercept = ridge.shares - kernel.mean(axis=0) @ dual
+        weights = row_weights[:, top] * stretch
+        members.append(Member(name, view, weights, centres, penalty, dual, intercept, held_out))
+    return members
+
+
+class _Ridge:
+    """Kernel ridge regression with an intercept, and its leave-one-unit-out scores."""
+
+    def __init__(self, codes: NDArray[np.intp], units: NDArray[np.intp]) -> None:
+        self._targets = np.eye(codes.max() + 1)[codes]
+        self.shares = self._targets.mean(axis=0)
+        self._weights = balancing_weights(codes)
+        by_unit = np.argsort(units, kind="stable")
+        sizes = np.bincount(units)[units[by_unit]]
+        self._units_by_size = [by_unit[sizes == n].reshape(-1, n) for n in np.unique(sizes)]
+
+    def solve(self, sizes: Matrix, vectors: Matrix) -> tuple[float, Matrix, Matrix]:
+        """Return the penalty, the dual coefficients and the held-out scores."""
+        penalties = _PENALTIES * sizes.mean()
+        inverses = 1 / (sizes + penalties[:, None])
+        duals = vectors @ (inverses[:, :, None] * (vectors.T @ self._targets))
+        # With A the inverse of the penalised kernel, leaving out rows g misses them by
+        # solve(A[g, g], (A y)[g]), so nothing is fitted again.
+        misses = np.empty_like(duals)
+        for rows in self._units_by_size:
+            parts = vectors[rows]
+            if rows.shape[1] == 1:
+                misses[:, rows] = duals[:, rows] / (inverses @ parts[:, 0].T ** 2)[..., None, None]
+                continue
+            for miss, dual, inverse in zip(misses, duals, inverses, strict=True):
+                miss[rows] = np.linalg.solve((parts * inverse) @ parts.mT, dual[rows])
+        # Squared error asks for more shrinkage than suits telling classes apart, so go one down.
+        best = max(0, int((np.square(misses).sum(axis=2) @ self._weights).argmin()) - 1)
+        return float(penalties[best]), duals[best].copy(), self._targets - misses[best]
+
+
+def _centred_eigen(kernel: Matrix) -> tuple[Matrix, Matrix]:
+    """Decompose a kernel in the space of zero-sum vectors, largest eigenvalue first."""
+    means = kernel.mean(axis=0)
+    centred = kernel - means - means[:, None] + means.mean()
+    # This sends the constant vector's eigenvalue below all others, where it is easy to drop.
+    centred -= centred.trace() / len(centred) ** 2
+    sizes, vectors = eigh(centred.T, driver="evd", overwrite_a=True, check_finite=False)
+    return np.maximum(sizes[:0:-1], 0), np.ascontiguousarray(vectors[:, :0:-1])
+
+
+def _typical_squared_distance(points: NDArray[Any]) -> float:
+    norms = np.vecdot(points, points)
+    sample = slice(None, None, len(points) // 200 + 1)
+    distances = norms[sample, None] + norms - 2 * points[sample] @ points.T
+    return float(np.median(distances[distances > 1e-9 * norms.mean()]))
