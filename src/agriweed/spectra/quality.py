@@ -189,7 +189,7 @@ def _faulty_scans(values: NDArray[Any], quiet: NDArray[np.bool_]) -> Iterator[_F
             "Impossible values",
             impossible,
             f"lie outside {_LOWEST} to {_HIGHEST} in over {_FAULTY_SHARE:.0%} of their quiet bands",
-            "The light may have changed since the white reference, or they are not 0-1 reflectance.",
+            "The light may have changed since the white reference, or the unit may be wrong.",
         ),
     ):
         if (found := np.flatnonzero(flags)).size:

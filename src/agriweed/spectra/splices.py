@@ -27,7 +27,7 @@ the one to stop at."""
 
 
 class _Step(NamedTuple):
-    """Both sides' levels at a splice in each scan, whether noise allows them, and whether they differ."""
+    """Each scan's levels at a splice, whether they are clear of noise, and whether they differ."""
 
     below: Floats
     above: Floats

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from agriweed._base.axis import Axis
@@ -24,17 +25,18 @@ from agriweed.spectra.io._scans import (
 
 ECOSTRESS_MARK = b"X Units:"
 
-_DATA_LINE = re.compile(rf"\s*{NUMBER}\s+{NUMBER}\s*")
+_SED_HEADER_END = re.compile(rb"[\r\n]Data:\s+\S[^\r\n]*")
+_SIG_HEADER_END = re.compile(rb"[\r\n]data ?=")
+_ECOSTRESS_HEADER_END = re.compile(rf"[\r\n](?=[ \t]*{NUMBER}[ \t]+{NUMBER}[ \t]*[\r\n])".encode())
+_MOST_HEADER_BYTES = 2**16
 _MOST_DETECTORS = 3
 
 
 def read_sed(path: str, options: Options) -> Scans:
     """Read a Spectral Evolution file."""
-    lines = _lines(path)
-    start = _line_after(lines, "data:")
-    fields = _fields(lines[:start], ":")
-    names = [name.strip() for line in lines[start : start + 1] for name in line.strip().split("\t")]
-    table = _numbers(lines, start + 1, len(names), fields.get("channels"))
+    lines, body = _split_file(path, _SED_HEADER_END, "'Data:' line with column names below it")
+    fields, names = _fields(lines, ":"), [name.strip() for name in lines[-1].strip().split("\t")]
+    table = _numbers(body, len(lines), len(names), fields.get("channels"))
 
     def column(pattern: str) -> int | None:
         return next((at for at, name in enumerate(names) if re.search(pattern, name, re.I)), None)
@@ -65,10 +67,8 @@ def read_sed(path: str, options: Options) -> Scans:
 
 def read_sig(path: str, options: Options) -> Scans:
     """Read a Spectra Vista file, whose columns are nm, reference, target and percent."""
-    lines = _lines(path)
-    start = _line_after(lines, "data=")
-    fields = _fields(lines[:start], "=")
-    table = _numbers(lines, start, 4, None)
+    lines, body = _split_file(path, _SIG_HEADER_END, "'data=' line")
+    fields, table = _fields(lines, "="), _numbers(body, len(lines), 4, None)
     _require_reference(table[:, 1])
     axis = _axis(table[:, 0])
     kept, splices = _cut_overlaps(axis)
@@ -90,29 +90,25 @@ def read_sig(path: str, options: Options) -> Scans:
 
 def read_ecostress(path: str, options: Options) -> Scans:
     """Read a spectrum of the ECOSTRESS library."""
-    lines = _lines(path)
-    start = next((at for at, line in enumerate(lines) if _DATA_LINE.fullmatch(line)), len(lines))
-    fields = _fields(lines[:start], ":")
+    lines, body = _split_file(path, _ECOSTRESS_HEADER_END, "line of two numbers")
+    fields = _fields(lines, ":")
     x_unit, y_unit = fields.get("x units", ""), fields.get("y units", "")
     if "wavelength" not in x_unit.lower() or "reflect" not in y_unit.lower():
         raise ValueError(f"It holds {y_unit!r} by {x_unit!r}, not reflectance by wavelength.")
-    table = _numbers(lines, start, 2, fields.get("number of x values"))
+    table = _numbers(body, len(lines) + 1, 2, fields.get("number of x values"))
     about = ("name", "type", "class", "subclass", "genus", "species", "sample no.", "owner")
     facts = {"format": "ECOSTRESS"} | {name: fields[name] for name in about if name in fields}
     declared = 100.0 if re.search("percent|%", y_unit, re.IGNORECASE) else 1.0
     return _one_scan(_axis(table[:, 0]), table[:, 1], facts, declared, options)
 
 
-def _lines(path: str) -> list[str]:
+def _split_file(path: str, header_end: re.Pattern[bytes], mark: str) -> tuple[list[str], bytes]:
+    """Give the header's lines, and the bytes that follow it."""
+    data = read_small_file(path)
+    if (end := header_end.search(data, 0, _MOST_HEADER_BYTES)) is None:
+        raise ValueError(f"It has no {mark}: it is cut short, or not of this format.")
     # Only comments and degree signs lie outside ASCII, in whatever code page the device had.
-    return read_small_file(path).decode("utf-8-sig", "replace").splitlines()
-
-
-def _line_after(lines: list[str], mark: str) -> int:
-    for at, line in enumerate(lines):
-        if line.strip().lower() == mark:
-            return at + 1
-    raise ValueError(f"It has no {mark!r} line: it is cut short, or not of this format.")
+    return data[: end.end()].decode("utf-8-sig", "replace").splitlines(), data[end.end() :]
 
 
 def _fields(lines: list[str], separator: str) -> dict[str, str]:
@@ -120,29 +116,45 @@ def _fields(lines: list[str], separator: str) -> dict[str, str]:
     return {name.strip().lower(): value.strip() for name, found, value in parts if found}
 
 
-def _numbers(lines: list[str], start: int, width: int, count: str | None) -> NDArray[np.float64]:
-    rows = [line.replace(",", ".") for line in lines[start:] if line and not line.isspace()]
-    if len(rows) < 2:
-        raise ValueError("The file is cut short: it has no spectrum under its header.")
-    try:
-        table = np.loadtxt(rows, comments=None)
-        if table.shape != (len(rows), width):
-            raise ValueError
-    except ValueError:
-        for number, line in enumerate(lines[start:], start + 1):
-            cells = line.split()
-            if cells and (len(cells) != width or None in map(as_number, cells)):
+def _numbers(body: bytes, first_line: int, width: int, count: str | None) -> NDArray[np.float64]:
+    table = _parse_columns(body.replace(b",", b"."), width)
+    if table is None:
+        rows = enumerate(body.decode("utf-8", "replace").splitlines(), first_line)
+        for number, row in rows:
+            if (cells := row.split()) and (len(cells) != width or None in map(as_number, cells)):
                 raise ValueError(
-                    f"Line {number} should hold {width} numbers but reads {line[:60]!r}. "
+                    f"Line {number} should hold {width} numbers but reads {row[:60]!r}. "
                     "The file is damaged or cut short."
-                ) from None
-        raise
+                )
+        raise ValueError("It has no spectrum under its header: it is damaged or cut short.")
     if count and count.isdecimal() and int(count) != len(table):
         raise ValueError(
             f"Its header promises {count} bands but it holds {len(table)}. "
             "The file is damaged or cut short."
         )
     return table
+
+
+def _parse_columns(body: bytes, width: int) -> NDArray[np.float64] | None:
+    """Read rows of `width` numbers between spaces, or give None. Four times loadtxt's speed."""
+    characters = np.frombuffer(b" " + body + b"\n", np.uint8)
+    is_word = characters > ord(" ")
+    edges = np.flatnonzero(is_word[1:] != is_word[:-1]) + 1
+    line_ends = np.flatnonzero((characters == ord("\n")) | (characters == ord("\r")))
+    per_line = np.diff(np.searchsorted(edges[::2], line_ends), prepend=0)
+    if (
+        len(edges) < 4 * width
+        or ((per_line != width) & (per_line != 0)).any()
+        or not body.isascii()
+    ):
+        return None
+    buffers = pa.py_buffer(edges.astype(np.int64)), pa.py_buffer(characters)
+    words_and_gaps = pa.LargeStringArray.from_buffers(len(edges) - 1, *buffers)
+    try:
+        numbers = words_and_gaps.take(np.arange(0, len(edges), 2)).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return numbers.to_numpy().reshape(-1, width)
 
 
 def _axis(numbers: NDArray[np.float64]) -> Axis:

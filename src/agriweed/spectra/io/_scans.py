@@ -100,7 +100,7 @@ def typical_value(values: NDArray[Any]) -> float:
     """Give the median size of the values, from evenly spread rows; 0 if none is finite."""
     sample = values[:: 1 + values.size // _VALUES_SAMPLED]
     sample = np.abs(sample[np.isfinite(sample)])
-    return float(np.median(sample)) if sample.size else 0.0
+    return float(np.partition(sample, len(sample) // 2)[len(sample) // 2]) if sample.size else 0.0
 
 
 def choose_scale(

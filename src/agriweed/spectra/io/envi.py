@@ -1,6 +1,7 @@
 """ENVI headers and their data files, for spectral libraries and for cubes."""
 
 import math
+import os
 import re
 import warnings
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriweed._base.axis import Axis
+from agriweed._base.parameters import check_choice
 from agriweed.spectra.io._scans import (
     MAX_SMALL_FILE_BYTES,
     Options,
@@ -32,12 +34,22 @@ _USUAL_SCALES = (1, 100, 10_000)
 
 @dataclass(frozen=True)
 class EnviFile:
-    """A header, and its data mapped as (lines, samples, bands) without being read."""
+    """A header, and the layout of its data."""
 
     header: dict[str, Any]
     paths: tuple[Path, Path]
     """The header and the data file."""
-    data: NDArray[Any]
+    shape: tuple[int, int, int]
+    """Lines, samples and bands."""
+    dtype: np.dtype[Any]
+    offset: int
+
+    def data(self) -> NDArray[Any]:
+        """Map the data in `shape`. A new map for each block lets go of the pages of the last."""
+        axes = _STORED_AXES[self.header["interleave"].lower()]
+        stored_shape = tuple(self.shape[at] for at in axes)
+        stored = np.memmap(self.paths[1], self.dtype, "r", self.offset, stored_shape)
+        return np.asarray(stored).transpose(np.argsort(axes))
 
     @property
     def is_library(self) -> bool:
@@ -48,7 +60,7 @@ class EnviFile:
     @property
     def n_bands(self) -> int:
         """Count the wavelengths."""
-        return int(self.data.shape[1 if self.is_library else 2])
+        return self.shape[1 if self.is_library else 2]
 
     def axis(self) -> Axis:
         """Give the wavelengths in nm, in the file's order."""
@@ -100,11 +112,11 @@ def header_of(path: Path) -> Path | None:
     return _first_file(path.parent, (path.name, path.stem), (".hdr",))
 
 
-def open_envi(path: str | Path) -> EnviFile:
+def open_envi(path: str | os.PathLike[str]) -> EnviFile:
     """Open a header or its data file, and check that the data is as large as the header says."""
     from spectral.io import envi
 
-    path = Path(path)
+    path = Path(path).expanduser()
     if not path.is_file():
         raise ValueError("There is no such file.")
     if (header_path := header_of(path)) is None:
@@ -118,7 +130,7 @@ def open_envi(path: str | Path) -> EnviFile:
     try:
         envi.check_compatibility(header)
         layout = envi.gen_params(header)
-        stored_axes = _STORED_AXES[header["interleave"].lower()]
+        check_choice("interleave", header["interleave"].lower(), _STORED_AXES)
     except (envi.EnviException, AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"Its header is damaged or unsupported: {error}") from error
     shape, dtype = (layout.nrows, layout.ncols, layout.nbands), np.dtype(layout.dtype)
@@ -131,17 +143,16 @@ def open_envi(path: str | Path) -> EnviFile:
             f"Its header promises {promised:,} bytes but {path.name} has {size:,}. "
             "The data is cut short, or the header belongs to another file."
         )
-    stored = np.memmap(path, dtype, "r", layout.offset, tuple(shape[at] for at in stored_axes))
-    return EnviFile(header, (header_path, path), stored.transpose(np.argsort(stored_axes)))
+    return EnviFile(header, (header_path, path), shape, dtype, layout.offset)
 
 
 def read_library(path: str, options: Options) -> Scans:
     """Read a spectral library."""
     file = open_envi(path)
-    if not file.is_library or file.data.shape[2] != 1:
+    if not file.is_library or file.shape[2] != 1:
         raise ValueError("It is an image cube, not a spectral library. Classify it with map_cube.")
-    check_size(len(file.data), file.n_bands)
-    axis, values = file.axis(), file.blank_no_data(file.data[:, :, 0])
+    check_size(file.shape[0], file.n_bands)
+    axis, values = file.axis(), file.blank_no_data(file.data()[:, :, 0])
     values[:, ~file.good_bands()] = np.nan
     names = _items(file.header["spectra names"]) if "spectra names" in file.header else None
     if names is not None and len(names) != len(values):
