@@ -58,7 +58,7 @@ BACKBONES = {
         application="InceptionResNetV2",
         size=299,
         least_size=75,
-        layers=("block35_10_ac", "block17_5_ac", "block17_10_ac"),
+        layers=("block35_10_ac", "block17_5_ac", "block17_10_ac", "block17_15_ac"),
         last_layer="conv_7b_ac",
         hub_file=HubFile(
             "timm/inception_resnet_v2.tf_in1k",

@@ -1,7 +1,7 @@
 """The photo classifier."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -161,7 +161,7 @@ class TransferImageClassifier(ClassifierMixin, FeatureEstimator):
         head: str = "linear",
         alpha: float | str = "auto",
         calibrate: bool = True,
-        class_weight: str | Mapping[Any, float] | None = "balanced",
+        class_weight: str | dict[Any, float] | None = "balanced",
         fine_tune_from: int | str | None = None,
         batch_norm: str = "hold",
         conv_filters: Sequence[int] = (256, 256, 256),

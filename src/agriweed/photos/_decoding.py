@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeGuard
@@ -26,14 +26,14 @@ Pixels = NDArray[np.uint8]
 MAX_PIXELS = 250_000_000
 
 # Image.open would warn about a 108 MP phone photo and needs a global registration for HEIC.
-_FORMATS = {
+_FORMATS: dict[Callable[[IO[bytes]], Image.Image], tuple[str, ...]] = {
     JpegImageFile: (".jpg", ".jpeg", ".jfif", ".mpo"),
     PngImageFile: (".png",),
     TiffImageFile: (".tif", ".tiff"),
     BmpImageFile: (".bmp",),
-    HeifImageFile: (".heic", ".heif", ".hif"),
     WebPImageFile: (".webp",),
     AvifImageFile: (".avif",),
+    HeifImageFile: (".heic", ".heif", ".hif"),
 }
 
 PHOTO_SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
@@ -95,7 +95,9 @@ def load_photo(path: Photo, size: int | tuple[int, int] | None = None) -> Pixels
     with open_photo(path) as image:
         # A small photo is decoded in full, so that it equals the same photo passed as an array.
         if target and min(image.size) >= 4 * max(target):
-            image.draft(None, (max(target), max(target)))
+            # HEIC's draft is a stored preview, whose fine detail is poor.
+            side = max(target) * (3 if image.format == "HEIF" else 1)
+            image.draft(None, (side, side))
         return _as_pixels(image, target)
 
 

@@ -1,5 +1,7 @@
 """Finding photos that are copies of each other: mirrored, turned, resized or saved again."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -18,16 +20,16 @@ _SURE_LIKENESS = 0.99
 _MOST_COPIES = 10
 _PAIRS_AT_ONCE = 2_000_000
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 
 
 def group_copies(thumbnails: Pixels) -> NDArray[np.intp]:
     """Give each square RGB thumbnail a number from 0, which copies of one photo share."""
     n_photos = len(thumbnails)
-    detail, textured_share = _local_detail(thumbnails)
+    grey = thumbnails.mean(axis=-1, dtype=np.float32)
     # Two leaves on plain paper look alike in outline, so less texture needs a closer match.
-    needed = 1 - (1 - _LEAST_LIKENESS) * np.minimum(1, 1.5 * textured_share)
-    waves = dctn(detail, axes=(1, 2), norm="ortho")
+    needed = np.interp(_textured_share(grey), (0.4, 0.7), (_SURE_LIKENESS, _LEAST_LIKENESS))
+    waves = dctn(_local_detail(grey), axes=(1, 2), norm="ortho")
     straight, transposed = _by_parity(waves), _by_parity(waves.transpose(0, 2, 1))
 
     # Photos of one flat colour have no detail to compare.
@@ -48,14 +50,17 @@ def group_copies(thumbnails: Pixels) -> NDArray[np.intp]:
     return pd.factorize(connected_components(graph, directed=False)[1])[0]
 
 
-def _local_detail(thumbnails: Pixels) -> tuple[Floats, Floats]:
-    grey = thumbnails.mean(axis=-1, dtype=np.float32)
+def _textured_share(grey: Floats) -> Floats:
+    twist = np.diff(np.diff(grey, axis=1), axis=2)
+    return (np.abs(twist) > 0.5).mean(axis=(1, 2))
+
+
+def _local_detail(grey: Floats) -> Floats:
     detail = grey - gaussian_filter(grey, _BLUR)
     contrast = np.sqrt(gaussian_filter(detail**2, _BLUR))
     # Even contrast keeps a label or a quadrat frame from outweighing the soil around it.
     detail /= contrast + 1
-    detail /= np.linalg.norm(detail, axis=(1, 2), keepdims=True) + 1e-2
-    return detail, (contrast > 1).mean(axis=(1, 2))
+    return detail / (np.linalg.norm(detail, axis=(1, 2), keepdims=True) + 1e-2)
 
 
 def _by_parity(waves: Floats) -> Floats:

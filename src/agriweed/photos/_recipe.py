@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.class_weight import compute_class_weight
 
+from agriweed._base.class_weights import weigh_classes
 from agriweed._base.folds import draw_seed
 from agriweed._base.parameters import check_choice, check_integer, check_number
 from agriweed.photos._decoding import Photo
@@ -92,8 +92,8 @@ def check_recipe(model: Any) -> Recipe:
 
 def row_weights(class_weight: Any, classes: NDArray[Any], codes: NDArray[np.intp]) -> Any:
     """Give each row its class's weight, scaled to a mean of 1."""
-    weights = compute_class_weight(class_weight, classes=classes, y=classes[codes])[codes]
-    if not (np.isfinite(weights) & (weights > 0)).all():
+    weights = weigh_classes(class_weight, classes, codes)[codes]
+    if not weights.all():
         raise ValueError(f"Every class weight must be above 0; got {class_weight!r}.")
     return weights / weights.mean()
 

@@ -53,7 +53,7 @@ class Block(keras.Layer):
         }
         sizes["attention.output.dense"] = (WIDTH, WIDTH)
         sizes |= {"mlp.fc1": (WIDTH, 4 * WIDTH), "mlp.fc2": (4 * WIDTH, WIDTH)}
-        sizes_and_starts = {}
+        sizes_and_starts: dict[str, tuple[tuple[int, ...], str]] = {}
         for name, size in sizes.items():
             sizes_and_starts[f"{name}.weight"] = (size, "glorot_uniform")
             sizes_and_starts[f"{name}.bias"] = (size[1:], "zeros")

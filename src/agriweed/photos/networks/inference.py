@@ -27,7 +27,7 @@ def live_network(state: NetworkState, runtime: Runtime) -> FeatureNetwork:
     design = Design(**state["design"])
     key = (state["fingerprint"], design, runtime)
     with _lock:
-        _live[key] = _live.pop(key, None) or _build(state, design, runtime)
+        _live[key] = _live.pop(key) if key in _live else _build(state, design, runtime)
         if len(_live) > _MOST_LIVE:
             del _live[next(iter(_live))]
         return _live[key]

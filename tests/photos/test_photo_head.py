@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneGroupOut
+
+from agriweed.photos._linear_head import (
+    ALPHAS,
+    RidgePath,
+    _units_to_hold_out,
+    centre_and_spread,
+    fit_linear_head,
+    fit_sharpness,
+)
+
+
+def problem(seed, n_features):
+    rng = np.random.default_rng(seed)
+    codes = np.arange(24) % 3
+    features = rng.normal(size=(24, n_features)) + rng.normal(size=(3, n_features))[codes]
+    return features, codes, rng.permutation(np.arange(24) // 2.4).astype(int), rng.uniform(1, 3, 24)
+
+
+@given(st.integers(0), st.integers(1, 50), st.sampled_from(ALPHAS))
+def test_head_equals_scikit_learns_ridge(seed, n_features, alpha):
+    features, codes, _, weights = problem(seed, n_features)
+    head = fit_linear_head(features, codes, None, weights, (alpha,), calibrate=False)
+    scaled = features / centre_and_spread(features, weights)[1]
+    expected = Ridge(alpha).fit(scaled, np.eye(3)[codes], weights).predict(scaled)
+    np.testing.assert_allclose(features @ head.coef.T + head.intercept, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("n_features", [5, 40])
+def test_held_out_residuals_equal_refitting_without_each_group(n_features):
+    features, codes, groups, weights = problem(0, n_features)
+    targets, root = np.eye(3)[codes], np.sqrt(weights)[:, None]
+    centred = [root * (v - np.average(v, axis=0, weights=weights)) for v in (features, targets)]
+    ours = RidgePath(*centred, root).held_out_residuals(0.5, _units_to_hold_out(codes, groups))
+    for train, test in LeaveOneGroupOut().split(features, groups=groups):
+        ridge = Ridge(0.5).fit(features[train], targets[train], weights[train])
+        expected = targets[test] - ridge.predict(features[test])
+        np.testing.assert_allclose((ours / root)[test], expected, atol=1e-8)
+
+
+def test_sharpness_recovers_a_known_temperature():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 2, (5000, 4))
+    codes = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    assert fit_sharpness(logits / 7, codes, np.ones(5000))[0] == pytest.approx(7, rel=0.05)
+
+
+def test_groups_keep_copies_from_feigning_confidence():
+    rng = np.random.default_rng(0)
+    groups = np.arange(120) // 2
+    features, codes = rng.normal(size=(60, 200))[groups], groups % 2
+    unseen = rng.normal(size=(200, 200))
+
+    def confidence(groups):
+        coef, intercept, _ = fit_linear_head(features, codes, groups, np.ones(120), ALPHAS, True)
+        return softmax(unseen @ coef.T + intercept, axis=1).max(axis=1).mean()
+
+    assert confidence(groups) < 0.6 < 0.75 < confidence(None)
+
+
+@pytest.mark.parametrize("groups", [None, [0, 0], [0, 1]])
+def test_one_photo_per_class_is_enough(groups):
+    features, groups = np.eye(2, 9, dtype=np.float32), groups and np.array(groups)
+    head = fit_linear_head(features, np.arange(2), groups, np.ones(2), ALPHAS, calibrate=True)
+    assert (features @ head.coef.T + head.intercept).argmax(axis=1).tolist() == [0, 1]
