@@ -12,21 +12,25 @@ from sklearn.svm import SVC
 import agriweed as aw
 
 
+def tuned(model: object, grid: dict[str, object]) -> GridSearchCV:
+    inner_folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return GridSearchCV(model, grid, cv=inner_folds, scoring="balanced_accuracy")
+
+
 def baselines() -> dict[str, object]:
     """Return unfitted models by name. Each tunes itself on its own training rows."""
-    svm_grid = {"C": 2.0 ** np.arange(-5, 16, 4), "gamma": 2.0 ** np.arange(-15, 4, 3)}
-    inner_folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    svm = GridSearchCV(SVC(), svm_grid, cv=inner_folds, scoring="balanced_accuracy")
+    svm_grid = {"C": 2.0 ** np.arange(-1, 16, 4), "gamma": 2.0 ** np.arange(-15, 4, 3)}
+    ridge = make_pipeline(
+        aw.SavGol(window=15, polyorder=2, deriv=1),
+        StandardScaler(),
+        RidgeClassifierCV(alphas=np.logspace(-3, 5, 17)),
+    )
     return {
         "SNV + PLS-DA": make_pipeline(aw.SNV(), aw.PLSDAClassifier()),
         "SNV + shrinkage LDA": make_pipeline(
             aw.SNV(), LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
         ),
-        "SNV + RBF SVM": make_pipeline(aw.SNV(), svm),
-        "Derivative + ridge": make_pipeline(
-            aw.SavGol(window=15, polyorder=2, deriv=1),
-            StandardScaler(),
-            RidgeClassifierCV(alphas=np.logspace(-3, 5, 17)),
-        ),
+        "SNV + RBF SVM": make_pipeline(aw.SNV(), tuned(SVC(), svm_grid)),
+        "Derivative + ridge": tuned(ridge, {"savgol__window": [7, 15, 31, 61]}),
         "Random forest": RandomForestClassifier(500, random_state=0),
     }

@@ -49,6 +49,7 @@ def fit_pls(
     centred = (targets.T - target_means[:, :, None]) * shares[:, None, :]
     covariance = (centred.reshape(-1, n_rows) @ X).reshape(n_fits, n_targets, n_bands)
     least_covariance = _EXHAUSTED * np.linalg.norm(covariance, axis=(1, 2))
+    least_covariance[[not np.ptp(targets[rows], axis=0).any() for rows in row_sets]] = np.inf
     least_variance = np.zeros(n_fits)
 
     weights, rotations, loadings = np.zeros((3, n_fits, n_components, n_bands))

@@ -4,8 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from agriweed._base.validation import Floats, validate_spectra
@@ -51,23 +50,6 @@ class SpectralClassifier(ClassifierMixin, BaseEstimator):
 
     def _logits(self, values: Floats) -> Matrix:
         raise NotImplementedError
-
-
-def soft_targets(codes: NDArray[np.intp], n_classes: int) -> Matrix:
-    """One-hot labels with one row's worth of doubt, so that no errors never means certainty."""
-    doubt = 1 / (len(codes) + 2)
-    return np.eye(n_classes)[codes] * (1 - doubt) + doubt / n_classes
-
-
-def fit_sharpness(scores: Matrix, codes: NDArray[np.intp], weights: Matrix | None = None) -> float:
-    """Find the factor on held-out scores whose softmax has the lowest log loss."""
-    targets = soft_targets(codes, scores.shape[1])
-
-    def loss(log_factor: float) -> float:
-        losses = -np.vecdot(targets, log_softmax(np.exp(log_factor) * scores, axis=1))
-        return float(np.average(losses, weights=weights))
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-7, 7), method="bounded").x))
 
 
 def balancing_weights(codes: NDArray[np.intp]) -> Matrix:

@@ -12,10 +12,11 @@ from agriweed._base.parameters import check_choice, check_integer
 from agriweed._base.progress import progress
 from agriweed._base.validation import Floats, validate_spectra
 from agriweed.spectra._pls import Matrix
+from agriweed.spectra.classifiers._calibration import calibrated_logits, fit_calibration
 from agriweed.spectra.classifiers._classifier import SpectralClassifier
 from agriweed.spectra.classifiers._members import Member, fit_members, gaussian_kernel
 from agriweed.spectra.classifiers._refit import refit_member
-from agriweed.spectra.classifiers._stacking import Stack, calibrate, fit_stack
+from agriweed.spectra.classifiers._stacking import Stack, fit_stack, held_out_logits
 from agriweed.spectra.classifiers._views import N_VIEWS, log_offset, make_views, rescale
 
 _MOST_BANDS = 20_000
@@ -24,6 +25,7 @@ _MOST_CLASSES = 300
 _EXACT_ROWS = 1000
 _STACKING_ROWS = 10_000
 _FOLDS = 5
+_PARTS_OF_LONE_GROUP = 20
 _BLOCK_ROWS = 512
 Codes = NDArray[np.intp]
 
@@ -39,9 +41,9 @@ class SpectralEnsembleClassifier(SpectralClassifier):
 
     Parameters
     ----------
-    class_weight : {"balanced", None}, default="balanced"
-        "balanced" takes all classes to be equally common, which is best for balanced accuracy.
-        None takes them to be as common as in y, which is best for plain accuracy.
+    priors : {"equal", "observed"}, default="equal"
+        "equal" takes all classes to be equally common, which is best for balanced accuracy.
+        "observed" takes them to be as common as in y, which is best for plain accuracy.
     max_centres : int, default=1500
         With more than 1,000 rows, the most rows that each kernel is centred on, up to 10,000.
         More is a little more accurate; prediction time grows in step with it.
@@ -76,12 +78,12 @@ class SpectralEnsembleClassifier(SpectralClassifier):
     def __init__(
         self,
         *,
-        class_weight: str | None = "balanced",
+        priors: str = "equal",
         max_centres: int = 1500,
         wavelengths: ArrayLike | None = None,
         random_state: Seed = 0,
     ) -> None:
-        self.class_weight = class_weight
+        self.priors = priors
         self.max_centres = max_centres
         self.wavelengths = wavelengths
         self.random_state = random_state
@@ -97,14 +99,14 @@ class SpectralEnsembleClassifier(SpectralClassifier):
             Class labels of any type.
         groups : array-like of shape (n_samples,), optional
             Rows that share a value, such as scans of one plant, are left out together. A group
-            that holds all of a class cannot be, so that class's rows are left out one by one.
+            that holds all of a class cannot be, so its rows are left out in 20 parts.
 
         Returns
         -------
         self
             The fitted classifier.
         """
-        check_choice("class_weight", self.class_weight, ("balanced", None))
+        check_choice("priors", self.priors, ("equal", "observed"))
         max_centres = check_integer("max_centres", self.max_centres, 1, 10_000)
         values = validate_spectra(self, X, reset=True)
         self.classes_, codes = encode_labels(y, len(values))
@@ -129,9 +131,10 @@ class SpectralEnsembleClassifier(SpectralClassifier):
             ]
         scores = _held_out(members, codes[rows])
         stack = fit_stack(scores, codes[rows])
-        self._store(members, stack, calibrate(stack, scores, codes[rows], folds_of(rows)))
-        if self.class_weight is None:
-            self._intercept += np.log(np.bincount(codes))
+        self._store(members, stack)
+        logits = held_out_logits(stack, scores, codes[rows], folds_of(rows))
+        self._calibration = fit_calibration(logits, codes[rows])
+        self._log_priors = np.log(np.bincount(codes)) * (self.priors == "observed")
         return self
 
     def _fit_members(self, values: Floats, codes: Codes, units: Codes) -> list[Member]:
@@ -147,16 +150,16 @@ class SpectralEnsembleClassifier(SpectralClassifier):
             raise ValueError("Every row of X is the same, so no class can be told from another.")
         return members
 
-    def _store(self, members: list[Member], stack: Stack, sharpness: float) -> None:
+    def _store(self, members: list[Member], stack: Stack) -> None:
         """Reduce the kept members to plain arrays, with the linear ones of a rescaling summed."""
-        self._intercept = sharpness * stack.intercept
+        self._intercept = stack.intercept.copy()
         self._stages: dict[str, dict[str, Any]] = {}
         shares = {}
         for position, share, matrix in zip(stack.kept, stack.shares, stack.matrices, strict=True):
             member, view = members[position], members[position].view
             shares[f"{view.name}: {member.kernel}"] = float(share)
-            coef = sharpness * member.coef @ matrix
-            self._intercept += sharpness * member.intercept @ matrix
+            coef = member.coef @ matrix
+            self._intercept += member.intercept @ matrix
             linear = np.zeros((len(view.mean), len(matrix)))
             empty = {"mean": view.mean, "linear": linear, "kernels": []}
             stage = self._stages.setdefault(view.rescaling, empty)
@@ -186,6 +189,7 @@ class SpectralEnsembleClassifier(SpectralClassifier):
                 total += rows @ linear
                 for projection, centres, coef in kernels:
                     total += gaussian_kernel(rows @ projection, centres) @ coef
+            total[:] = calibrated_logits(total, self._calibration) + self._log_priors
         return logits
 
 
@@ -210,13 +214,15 @@ def _balanced_order(codes: Codes, seed: int) -> Codes:
 
 
 def _units(codes: Codes, groups: Codes | None, rows: Codes) -> Codes:
-    """Number the sets of `rows` that are left out together."""
+    """Give one number to each set of `rows` that is left out together."""
     if groups is None:
         return np.arange(len(rows))
     codes, groups = codes[rows], groups[rows]
     # Leaving out the only group of a class would say nothing about that class.
-    alone = pd.Series(groups).groupby(codes).nunique().to_numpy()[codes] == 1
-    return pd.factorize(np.where(alone, -1 - rows, groups))[0]
+    by_class = pd.Series(groups).groupby(codes)
+    alone = by_class.nunique().to_numpy()[codes] == 1
+    part = by_class.cumcount().to_numpy() * _PARTS_OF_LONE_GROUP // np.bincount(codes)[codes]
+    return pd.factorize(np.where(alone, -1 - codes * _PARTS_OF_LONE_GROUP - part, groups))[0]
 
 
 def _held_out(members: list[Member], codes: Codes) -> Matrix:

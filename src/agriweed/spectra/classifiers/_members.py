@@ -1,11 +1,9 @@
 """The ensemble's members: ridge regressions on one view, with exact held-out scores."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh
 
 from agriweed._base.validation import Floats
 from agriweed.spectra._pls import Matrix
@@ -50,7 +48,7 @@ def fit_members(view: View, codes: NDArray[np.intp], units: NDArray[np.intp]) ->
     ridge = _Ridge(codes, units)
     sizes, vectors = _centred_eigen(view.features @ view.features.T)
     penalty, dual, held_out = ridge.solve(sizes, vectors)
-    rank = np.count_nonzero(sizes > 1e-12 * sizes[0])
+    rank = int(np.count_nonzero(sizes > 1e-12 * sizes[0]))
     sizes, vectors = sizes[:rank], vectors[:, :rank]
     coef = np.sqrt(sizes)[:, None] * (vectors.T @ dual)
     row_weights = vectors / np.sqrt(sizes)
@@ -104,17 +102,17 @@ class _Ridge:
         return float(penalties[best]), duals[best].copy(), self._targets - misses[best]
 
 
-def _centred_eigen(kernel: Matrix) -> tuple[Matrix, Matrix]:
+def _centred_eigen(kernel: Floats) -> tuple[Matrix, Matrix]:
     """Decompose a kernel in the space of zero-sum vectors, largest eigenvalue first."""
     means = kernel.mean(axis=0)
     centred = kernel - means - means[:, None] + means.mean()
     # This sends the constant vector's eigenvalue below all others, where it is easy to drop.
     centred -= centred.trace() / len(centred) ** 2
-    sizes, vectors = eigh(centred.T, driver="evd", overwrite_a=True, check_finite=False)
+    sizes, vectors = np.linalg.eigh(centred)
     return np.maximum(sizes[:0:-1], 0), np.ascontiguousarray(vectors[:, :0:-1])
 
 
-def _typical_squared_distance(points: NDArray[Any]) -> float:
+def _typical_squared_distance(points: Matrix) -> float:
     norms = np.vecdot(points, points)
     sample = slice(None, None, len(points) // 200 + 1)
     distances = norms[sample, None] + norms - 2 * points[sample] @ points.T

@@ -10,20 +10,23 @@ from agriweed._base.labels import encode_labels
 from agriweed._base.parameters import check_choice, check_integer
 from agriweed._base.validation import Floats, validate_spectra
 from agriweed.spectra._pls import Matrix, PLSFits, fit_pls, held_out_predictions
-from agriweed.spectra.classifiers._classifier import SpectralClassifier, fit_sharpness
+from agriweed.spectra.classifiers._calibration import calibrated_logits, fit_calibration
+from agriweed.spectra.classifiers._classifier import (
+    SpectralClassifier,
+    balancing_weights,
+)
 
 
 class PLSDAClassifier(SpectralClassifier):
     """PLS-DA: regress one-hot labels on the spectra, and take the largest response.
 
-    Probabilities are a softmax of the responses, with a sharpness fitted to the inner folds'
-    held-out rows.
+    Probabilities keep the order of the responses, and are calibrated on the inner folds.
 
     Parameters
     ----------
     n_components : int, optional
         The number of PLS components, cut to what the data allows. By default, the number with
-        the lowest cross-validated squared error.
+        the best cross-validated balanced accuracy; squared error breaks ties.
     max_components : int, default=40
         The most components that the search tries.
     cv : int, splitter or iterable of (train, test), default=5
@@ -41,8 +44,10 @@ class PLSDAClassifier(SpectralClassifier):
         The labels, sorted.
     n_components_ : int
         The number of components used.
+    cv_error_ : ndarray
+        One minus the cross-validated balanced accuracy, with 1, 2, ... components.
     rmsecv_ : ndarray
-        The cross-validated error with 1, 2, ... components.
+        The root mean squared error of the held-out responses, likewise.
     vip_scores_ : ndarray of shape (n_bands,)
         Variable importance in projection. The squares average 1, so a band above 1 matters
         more than most.
@@ -50,8 +55,6 @@ class PLSDAClassifier(SpectralClassifier):
         The responses are ``X @ coef_.T + intercept_``.
     intercept_ : ndarray of shape (n_classes,)
         See ``coef_``.
-    sharpness_ : float
-        The factor on the responses inside the softmax.
     wavelengths_ : ndarray or None
         The input's axis in nm.
     n_features_in_ : int
@@ -120,9 +123,11 @@ class PLSDAClassifier(SpectralClassifier):
         held = np.concatenate([test for _, test in folds])
         responses = held_out_predictions(centred, targets, folds, min(most, len(values) - 1))
         self.rmsecv_ = np.sqrt(np.square(responses - targets[held]).mean(axis=(1, 2)))
-        searched = self.n_components is None
-        self.n_components_ = int(self.rmsecv_.argmin()) + 1 if searched else len(responses)
-        self.sharpness_ = fit_sharpness(responses[self.n_components_ - 1], codes[held])
+        wrong = responses.argmax(axis=2) != codes[held]
+        self.cv_error_ = wrong @ balancing_weights(codes[held]) / len(held)
+        best = int(np.lexsort([self.rmsecv_, self.cv_error_.round(12)])[0]) + 1
+        self.n_components_ = best if self.n_components is None else len(responses)
+        self._calibration = fit_calibration(responses[self.n_components_ - 1], codes[held])
 
         fits = fit_pls(centred, targets, [np.arange(len(values))], self.n_components_)
         self.coef_ = fits.coefficients(0).T / spread
@@ -136,7 +141,7 @@ class PLSDAClassifier(SpectralClassifier):
             responses = np.einsum("ij,kj->ik", values, self.coef_)
         else:
             responses = values @ self.coef_.T
-        return self.sharpness_ * (responses + self.intercept_)
+        return calibrated_logits(responses + self.intercept_, self._calibration)
 
 
 def _vip_scores(fits: PLSFits) -> Matrix:

@@ -5,17 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import block_diag, cho_factor, cho_solve
+from scipy.linalg import block_diag
 
 from agriweed._base.folds import Fold
 from agriweed._base.validation import Floats
 from agriweed.spectra._pls import Matrix
-from agriweed.spectra.classifiers._classifier import balancing_weights
 from agriweed.spectra.classifiers._members import Member, gaussian_kernel
 from agriweed.spectra.classifiers._views import rescale
 
 _BLOCK_ROWS = 2048
-_PENALTY_FACTORS = (0.1, 1, 10)
 Rows = NDArray[np.intp]
 
 
@@ -58,25 +56,17 @@ def refit_member(
         for rows, features in _blocks(design, test):
             gram += features.T @ features
             moment += features.T @ one_hot[codes[rows]]
-    all_gram, all_moment = grams.sum(axis=0), moments.sum(axis=0)
+    system, all_moment = grams.sum(axis=0) + roughness, moments.sum(axis=0)
+    # Centres that nearly coincide leave the system singular to within rounding.
+    system[np.diag_indices_from(system)] += 1e-14 * system.trace()
 
-    def solve(gram: Matrix, moment: Matrix, factor: float) -> Matrix:
-        system = gram + factor * roughness
-        # Centres that nearly coincide leave the system singular to within rounding.
-        system[np.diag_indices_from(system)] += 1e-13 * all_gram.trace()
-        return cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), moment)
-
-    held_out = np.empty((len(_PENALTY_FACTORS), len(scored_rows), len(one_hot)))
+    held_out = np.empty((len(scored_rows), len(one_hot)))
     for gram, moment, (_, test) in zip(grams, moments, folds, strict=True):
-        coefs = np.array([solve(all_gram - gram, all_moment - moment, f) for f in _PENALTY_FACTORS])
+        coef = np.linalg.solve(system - gram, all_moment - moment)
         for rows, features in _blocks(design, np.intersect1d(test, scored_rows)):
-            held_out[:, np.searchsorted(scored_rows, rows)] = features @ coefs
-    errors = np.square(held_out - one_hot[codes[scored_rows]]).sum(axis=2)
-    best = (errors @ balancing_weights(codes[scored_rows])).argmin()
-    coef = solve(all_gram, all_moment, _PENALTY_FACTORS[best])
-    return replace(
-        member, centres=centres, coef=coef[:-1], intercept=coef[-1], held_out=held_out[best]
-    )
+            held_out[np.searchsorted(scored_rows, rows)] = features @ coef
+    coef = np.linalg.solve(system, all_moment)
+    return replace(member, centres=centres, coef=coef[:-1], intercept=coef[-1], held_out=held_out)
 
 
 def _blocks(design: Callable[[Rows], Matrix], rows: Rows) -> Iterator[tuple[Rows, Matrix]]:

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from agriweed._base.folds import Fold
 from agriweed.spectra._pls import Matrix
-from agriweed.spectra.classifiers._classifier import balancing_weights, fit_sharpness
+from agriweed.spectra.classifiers._classifier import balancing_weights
 
 # Prediction time grows with the members kept, and accuracy hardly does beyond this many.
 _MOST_MEMBERS = 12
@@ -34,19 +34,21 @@ class Stack:
 
 
 def fit_stack(scores: Matrix, codes: NDArray[np.intp]) -> Stack:
-    """Weight members by their (member, row, class) held-out scores, with classes counted equally."""
+    """Weight members by their (member, row, class) held-out scores, counting classes equally."""
     stack = _combine(scores, codes, np.arange(len(scores)))
     kept = np.argsort(-stack.shares, kind="stable")[:_MOST_MEMBERS]
     return _combine(scores, codes, np.sort(kept[stack.shares[kept] > 0]))
 
 
-def calibrate(stack: Stack, scores: Matrix, codes: NDArray[np.intp], folds: list[Fold]) -> float:
-    """Find the factor that calibrates the logits, on rows that the weighting did not see."""
+def held_out_logits(
+    stack: Stack, scores: Matrix, codes: NDArray[np.intp], folds: list[Fold]
+) -> Matrix:
+    """Weight the members afresh without each fold, unless that would lose a class."""
     logits = stack.logits(scores)
     for train, test in folds:
         if np.bincount(codes[train], minlength=scores.shape[2]).all():
             logits[test] = fit_stack(scores[:, train], codes[train]).logits(scores[:, test])
-    return fit_sharpness(logits, codes, balancing_weights(codes))
+    return logits
 
 
 def _combine(scores: Matrix, codes: NDArray[np.intp], kept: NDArray[np.intp]) -> Stack:

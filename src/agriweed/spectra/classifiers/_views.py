@@ -80,7 +80,7 @@ class View:
     banks: list[FilterBank | None]
     bands: slice
     scales: Matrix  # (filter, band in `bands`)
-    features: Matrix  # (row, filter x band in `bands`)
+    features: Floats  # (row, filter x band in `bands`)
 
     def pull_back(self, row_weights: Matrix) -> Matrix:
         """Turn directions, given as mixtures of training rows, into a (band, direction) matrix.

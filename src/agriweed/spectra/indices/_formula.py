@@ -2,12 +2,15 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from agriweed._base.axis import Axis
 from agriweed._base.validation import Floats
 
 Program = tuple[str | int | float, ...]
@@ -28,7 +31,28 @@ _UFUNCS: dict[str, np.ufunc] = {
 }
 
 
-@lru_cache(maxsize=4096)
+class Batch(NamedTuple):
+    """Formulas of one form, which are computed together."""
+
+    program: Program
+    outputs: NDArray[np.intp]  # (formula,): positions among all the formulas
+    wavelengths: Axis  # (band of the form, formula)
+
+
+@lru_cache(maxsize=32)
+def batch_formulas(formulas: tuple[str, ...]) -> tuple[Batch, ...]:
+    """Parse formulas and group them by form."""
+    alike = defaultdict(list)
+    for output, formula in enumerate(formulas):
+        program, wavelengths = parse_formula(formula)
+        # The program itself is no key: the band 1 would equal the constant 1.0.
+        alike[str(program)].append((program, output, wavelengths))
+    return tuple(
+        Batch(programs[0], np.array(outputs), np.array(wavelengths).T)
+        for programs, outputs, wavelengths in (zip(*same, strict=True) for same in alike.values())
+    )
+
+
 def parse_formula(formula: str) -> tuple[Program, tuple[float, ...]]:
     """Return a formula's program and its wavelengths. Formulas of one form share a program."""
     if len(formula) > _MOST_CHARACTERS:

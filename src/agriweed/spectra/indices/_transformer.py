@@ -1,7 +1,6 @@
 """The transformer that computes vegetation indices."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -15,7 +14,7 @@ from agriweed._base.parameters import check_number
 from agriweed._base.transformer import SpectralTransformer
 from agriweed._base.validation import Floats, require_wavelengths
 from agriweed.spectra.indices._catalogue import read_catalogue, resolve_formulas
-from agriweed.spectra.indices._formula import parse_formula, run_program
+from agriweed.spectra.indices._formula import batch_formulas, parse_formula, run_program
 
 _MOST_OFFSET_NM = 2.5
 # A little over half a step reaches any wavelength between two bands, but not a missing band.
@@ -96,32 +95,46 @@ class VegetationIndex(SpectralTransformer):
         """
         return read_catalogue()
 
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """Name the output columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            Names of the input columns. They are only checked.
+
+        Returns
+        -------
+        ndarray of str
+            The names of the indices.
+        """
+        # The base class would first make up a name for every band, which is slow.
+        if input_features is None and hasattr(self, "formulas_"):
+            return np.array(list(self.formulas_), dtype=object)
+        return super().get_feature_names_out(input_features)
+
     def _fit(self, values: Floats) -> None:
         axis = require_wavelengths(self)
         formulas = resolve_formulas(self.indices)
-        parsed = {name: parse_formula(formula) for name, formula in formulas.items()}
-        column_of = self._locate({name: wanted for name, (_, wanted) in parsed.items()}, axis)
+        batches = batch_formulas(tuple(formulas.values()))
+        wanted = np.unique(np.concatenate([batch.wavelengths.ravel() for batch in batches]))
+        located = self._locate(wanted, axis, formulas)
         _check_reflectance(values, below=0)
 
-        # Formulas of one form are computed together. 1 == 1.0, so the key is the program's text.
-        alike = defaultdict(list)
-        for output, (name, (program, wanted)) in enumerate(parsed.items()):
-            columns = [column_of[nm] for nm in wanted]
-            if len(set(columns)) < len(columns):
+        self._batches: list[list[Any]] = []
+        for program, outputs, wavelengths in batches:
+            columns = located[np.searchsorted(wanted, wavelengths)]
+            merged = (np.diff(np.sort(columns, axis=0), axis=0) == 0).any(axis=0)
+            if merged.any():
                 raise ValueError(
-                    f"The bands are too coarse for {name}: two of its wavelengths fall on one "
-                    "band. Leave it out, or interpolate with Resample."
+                    f"The bands are too coarse for {list(formulas)[outputs[merged][0]]}: two of "
+                    "its wavelengths fall on one band. Leave it out, or interpolate with Resample."
                 )
-            alike[str(program)].append((program, output, columns))
-        self._batches = [
-            [list(programs[0]), np.array(outputs), np.array(columns).T]
-            for programs, outputs, columns in (zip(*same, strict=True) for same in alike.values())
-        ]
+            self._batches.append([list(program), outputs.copy(), columns])
         self.formulas_ = formulas
-        self.bands_used_ = {nm: float(axis[column]) for nm, column in column_of.items()}
+        self.bands_used_ = dict(zip(wanted.tolist(), axis[located].tolist(), strict=True))
 
-    def _locate(self, needs: dict[str, tuple[float, ...]], axis: Axis) -> dict[float, int]:
-        wanted = np.array(sorted(set().union(*needs.values())))
+    def _locate(self, wanted: Axis, axis: Axis, formulas: dict[str, str]) -> NDArray[np.intp]:
         bands, columns = np.unique(axis, return_index=True)
         nearest = np.searchsorted((bands[1:] + bands[:-1]) / 2, wanted)
         if self.tolerance is None:
@@ -130,14 +143,17 @@ class VegetationIndex(SpectralTransformer):
             reach = np.full(len(wanted), check_number("tolerance", self.tolerance))
         missing = np.abs(bands[nearest] - wanted) > reach + SAME_BAND_NM
         if missing.any():
-            absent = set(wanted[missing].tolist())
+            absent = wanted[missing]
+            names = [
+                n for n, text in formulas.items() if np.isin(parse_formula(text)[1], absent).any()
+            ]
             raise ValueError(
-                f"X has no band at {list_some(f'{nm:g}' for nm in sorted(absent))} nm, needed by "
-                f"{list_some(name for name, nms in needs.items() if absent.intersection(nms))}. "
-                f"Its nearest to {min(absent):g} nm is {bands[nearest[missing][0]]:g} nm. Choose "
-                "other indices or, for coarse bands, use Resample or set tolerance."
+                f"X has no band at {list_some(f'{nm:g}' for nm in absent)} nm, needed by "
+                f"{list_some(names)}. Its nearest to {absent[0]:g} nm is "
+                f"{bands[nearest[missing][0]]:g} nm. Choose other indices or, for coarse bands, "
+                "use Resample or set tolerance."
             )
-        return dict(zip(wanted.tolist(), columns[nearest].tolist(), strict=True))
+        return columns[nearest]
 
     def _transform(self, values: Floats) -> Floats:
         # A few dark scans may scatter around zero, so here only clearly negative values count.

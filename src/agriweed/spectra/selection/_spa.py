@@ -99,17 +99,17 @@ class SPA(BandSelector):
                 "Thin them with Resample or BandRange, or use CARS."
             )
         length = min(check_integer("max_bands", self.max_bands), n_bands, n_rows - 1)
-        n_residuals = sum(len(test) for _, test in folds)
+        n_held = sum(len(test) for _, test in folds)
         tie = TIE * targets.var(axis=0).mean()
 
         def mean_squares(chains: NDArray[np.intp]) -> Matrix:
-            return prefix_press(X, targets, chains, folds) / (n_residuals * targets.shape[1])
+            return prefix_press(X, targets, chains, folds) / (n_held * targets.shape[1])
 
         self.chains_ = grow_chains(X, length)
         errors = mean_squares(self.chains_)
-        errors[(self.chains_ < 0) | ~X.any(axis=0)[:, None]] = np.inf
+        errors[self.chains_ < 0] = errors[~X.any(axis=0)] = np.inf
         self.chain_rmsecv_ = np.sqrt(errors)
-        last, start = np.argwhere(errors.min() + tie >= errors.T)[0]
+        last, start = np.argwhere((errors <= errors.min() + tie).T)[0]
         self.best_chain_ = self.chains_[start, : last + 1]
 
         chosen = X[:, self.best_chain_]
@@ -117,6 +117,8 @@ class SPA(BandSelector):
         slopes = np.linalg.lstsq(chosen / chosen.std(axis=0), targets)[0]
         ranked = self.best_chain_[np.argsort(-np.linalg.norm(slopes, axis=1), kind="stable")]
         curve = mean_squares(ranked[None])[0]
+        # A row's one-hot residuals sum to zero, so one of them is not free.
+        n_residuals = n_held * max(1, targets.shape[1] - 1)
         limit = curve.min() * fdtri(n_residuals, n_residuals, _F_TEST_LEVEL) + tie
         self.rmsecv_, self.rmsecv_limit_ = np.sqrt(curve), float(np.sqrt(limit))
         return ranked[: np.argmax(curve < limit) + 1]

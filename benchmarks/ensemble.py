@@ -1,0 +1,138 @@
+"""The spectral ensemble: accuracy against five baselines, calibration, time and memory."""
+
+import numpy as np
+import pandas as pd
+from baselines import baselines
+from common import DATA, REAL_SETS, best_seconds, publish, real_spectra, run_parts
+from memory import with_peak_gb
+from sklearn.metrics import log_loss
+
+import agriweed as aw
+
+# No experiment that shaped the ensemble used these.
+SEEDS = (101, 102, 103)
+CREDIT = "Data: Kganyago 2024, Ely et al. 2019 and Wei et al. 2021."
+
+
+def evaluations(model, X, y):
+    return [aw.evaluate(model, X, y, n_jobs=-1, random_state=s, verbose=False) for s in SEEDS]
+
+
+def accuracy():
+    models = {**baselines(), "Ensemble": aw.SpectralEnsembleClassifier()}
+    scores = pd.DataFrame(index=list(models), columns=list(REAL_SETS), dtype=float)
+    for name in REAL_SETS:
+        X, y = real_spectra(name)
+        for label, model in models.items():
+            results = evaluations(model, X, y)
+            scores.loc[label, name] = np.mean([r.scores["balanced_accuracy"] for r in results])
+    errors = 1 - scores
+    ours, best = errors.loc["Ensemble"], errors.drop("Ensemble").min()
+    # Without a floor, one set with no errors would turn the geometric mean to zero.
+    floor = pd.Series({name: 0.5 / len(real_spectra(name)[1]) for name in REAL_SETS})
+    ratios = np.maximum(ours, floor) / best
+    table = scores.map("{:.3f}".format)
+    table.loc["Its errors over the best baseline's"] = ratios.map("{:.2f}".format)
+    publish(
+        "ensemble_accuracy",
+        table.rename_axis("Model").reset_index(),
+        f"The geometric mean of the last row is {np.exp(np.log(ratios).mean()):.2f}; there the "
+        "ensemble counts as making at least half an error on each set. Balanced accuracy under "
+        f"shuffled, stratified 5-fold cross-validation, averaged over {len(SEEDS)} fold seeds that "
+        f"played no part in the design. Baselines tune themselves inside each fold. {CREDIT}",
+    )
+
+
+def calibration_error(confidence, right, n_bins=10):
+    bins = np.array_split(np.argsort(confidence), n_bins)
+    return sum(abs((confidence[rows] - right[rows]).sum()) for rows in bins) / len(right)
+
+
+def calibration():
+    rows, rng = [], np.random.default_rng(SEEDS[0])
+    sets = {name: real_spectra(name) for name in REAL_SETS}
+    X, y = sets["peanut_stem_rot"]
+    sets["peanut_stem_rot, labels shuffled"] = X, rng.permutation(y)
+    for name, (X, y) in sets.items():
+        figures = []
+        for result in evaluations(aw.SpectralEnsembleClassifier(), X, y):
+            true, predicted = result.predictions["true"], result.predictions["predicted"]
+            confidence = result.probabilities.max(axis=1).to_numpy()
+            right = (true == predicted).to_numpy()
+            by_chance = rng.random((200, len(right))) < confidence
+            figures.append(
+                {
+                    "Accuracy": right.mean(),
+                    "Mean confidence": confidence.mean(),
+                    "Calibration error": calibration_error(confidence, right),
+                    "If perfect": np.mean([calibration_error(confidence, r) for r in by_chance]),
+                    "Log loss": log_loss(true, result.probabilities),
+                }
+            )
+        rows.append({"Set": name, **pd.DataFrame(figures).mean().map("{:.3f}".format)})
+    publish(
+        "ensemble_calibration",
+        pd.DataFrame(rows),
+        "Held-out predictions from the same folds. The calibration error is the mean gap between "
+        "confidence and accuracy in 10 bins of equal size. *If perfect* is the error that exactly "
+        "calibrated probabilities would show on so few rows, by simulation.",
+    )
+
+
+def rice():
+    rows = []
+    for n_bands, route in ((108, "CARS"), (16, "SPA")):
+        table = pd.read_csv(DATA / "spectra" / f"rice_barnyard_{n_bands}.csv", header=None)
+        X, y = table.iloc[:, :-1].to_numpy(), table.iloc[:, -1].to_numpy()
+        model = aw.SpectralEnsembleClassifier().fit(X[165:], y[165:])
+        right = (model.predict(X[:165]) == y[:165]).sum()
+        rows.append({"Bands": f"{n_bands}, from {route}", "Correct": f"{right} of 165"})
+    publish(
+        "ensemble_rice",
+        pd.DataFrame(rows),
+        "Rice against barnyard grass: the tables and the split of Tan et al. 2025, with 495 "
+        "training rows. These scores are optimistic: the bands appear to have been selected with "
+        "the test rows in view, and one test row is also a training row.",
+    )
+
+
+def fit_and_predict_seconds(n_rows, band_stride, dtype):
+    # Ten classes and strong noise keep the task hard, so that many members stay in use.
+    data = aw.datasets.simulate_leaf_spectra(
+        n_rows // 5, n_classes=10, scans_per_plant=5, noise=0.01, random_state=0
+    )
+    X, y, groups = data.X.iloc[:, ::band_stride].astype(dtype), data.y, data.groups
+    model = aw.SpectralEnsembleClassifier()
+    fit = best_seconds(lambda: model.fit(X, y, groups), 3 if n_rows < 1000 else 1)
+    pixels = np.resize(X[:10_000].to_numpy(), (10_000, X.shape[1]))
+    return fit, best_seconds(lambda: model.predict_proba(pixels), 2) / len(pixels), X.shape[1]
+
+
+def speed():
+    rows = []
+    for case in (
+        (495, 1, "float64"),
+        (5_000, 1, "float64"),
+        (50_000, 1, "float64"),
+        (495, 10, "float32"),
+        (50_000, 10, "float32"),
+    ):
+        (fit, each, n_bands), peak = with_peak_gb(fit_and_predict_seconds, *case)
+        rows.append(
+            {
+                "Training data": f"{case[0]:,} x {n_bands}, {case[2]}",
+                "Fit, s": f"{fit:.1f}",
+                "Peak GB": f"{peak:.2f}",
+                "Rows predicted a second": f"{round(1 / each, -2):,.0f}",
+            }
+        )
+    publish(
+        "ensemble_speed",
+        pd.DataFrame(rows),
+        "Simulated spectra, 10 classes, groups of 5; the 495-row fits are the best of 3. The peak "
+        "is the resident memory of a new process, which also simulates and holds the data.",
+    )
+
+
+if __name__ == "__main__":
+    run_parts(accuracy, calibration, rice, speed)
