@@ -1,9 +1,11 @@
-"""Reading speed: folders of instrument files against specdal, tables against pandas and Arrow."""
+"""Reading speed: instrument files, tables and resampling, each against its peers."""
 
 import shutil
 import tempfile
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -96,5 +98,49 @@ def tables() -> None:
     )
 
 
+def resampling() -> None:
+    from scipy.interpolate import make_interp_spline
+    from spectral import BandResampler
+
+    X = real_spectra("parthenium")[0].astype(float)
+    nm, camera = X.columns.to_numpy(), np.linspace(400, 1000, 250)
+
+    def with_scipy(values: np.ndarray) -> np.ndarray:
+        return make_interp_spline(nm, values, k=1, axis=1)(camera)
+
+    def with_spectral(values: np.ndarray) -> np.ndarray:
+        return values @ BandResampler(nm, camera, np.ones_like(nm), np.full(250, 6.0)).matrix.T
+
+    rows = []
+    for count, (name, fwhm, peer) in product(
+        (495, 4950),
+        (("scipy, linear", None, with_scipy), ("spectral, Gaussian", 6, with_spectral)),
+    ):
+        frame = X.iloc[np.arange(count) % len(X)]
+        values, step = np.ascontiguousarray(frame), aw.Resample(camera, fwhm, wavelengths=nm)
+        on_array, on_frame, theirs = race(
+            partial(step.fit_transform, values),
+            partial(step.fit_transform, frame),
+            partial(peer, values),
+            rounds=7,
+        )
+        rows.append(
+            {
+                "Scans": f"{count:,}",
+                "Peer": name,
+                "Peer, ms": f"{1000 * theirs:.1f}",
+                "`Resample`, array": f"{1000 * on_array:.1f}",
+                "`Resample`, DataFrame": f"{1000 * on_frame:.1f}",
+                "Ratio, at worst": f"{theirs / max(on_array, on_frame):.1f}x",
+            }
+        )
+    publish(
+        "resampling",
+        pd.DataFrame(rows),
+        "From 2151 bands to 250, set-up included; best of 7 turns. The scans are rows of the "
+        "Parthenium set (Kganyago 2024), repeated.",
+    )
+
+
 if __name__ == "__main__":
-    run_parts(folders, tables)
+    run_parts(folders, tables, resampling)

@@ -21,6 +21,10 @@ class _PlainPickler(pickle.Pickler):
             return str, (os.fspath(value),)
         if isinstance(value, range):
             return list, (tuple(value),)
+        if type(value).__name__.endswith("MetadataRequest") and hasattr(value.owner, "fit"):
+            # It points back at its estimator only for messages, and skops cannot store a cycle.
+            state = vars(value) | {"owner": type(value.owner).__name__}
+            return object.__new__, (type(value),), state
         if hasattr(value, "rvs") and type(value).__module__.startswith("scipy.stats"):
             # A random search's distribution holds code. Draws from it keep the search usable.
             return list, (value.rvs(size=100, random_state=0).tolist(),)

@@ -210,7 +210,7 @@ def _faulty_bands(
         bands = describe_bands(np.flatnonzero(missing.any(axis=0)), axis)
         count = _count(rows, len(values), f"have no value at some of {bands}")
         yield "missing_values", f"Missing values: {count} Cut the bands or drop the scans.", rows
-    outside = (values < _LOWEST) | (values > _HIGHEST)
+    outside = ((values < _LOWEST) | (values > _HIGHEST)) & ~missing
     # Scans that are wrong throughout have their own finding.
     outside[outside[:, ~noisy].sum(axis=1) > _FAULTY_SHARE * (~noisy).sum()] = False
     if (rows := np.flatnonzero(outside.any(axis=1))).size:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agriweed._base.axis import Axis
+from agriweed.spectra.io._layout import table_scans
 from agriweed.spectra.io._records import text_records
 from agriweed.spectra.io._scans import Options, Scans, nanometres, ratio, read_small_file
-from agriweed.spectra.io._tables import table_scans
 
 TEXT_EXPORT_MARK = b"Text conversion of header file"
 
@@ -32,6 +32,7 @@ _VERSIONS = {b"ASD": "ASD", b"as6": "ASD 6", b"as7": "ASD 7", b"as8": "ASD 8"}
 _REFLECTANCE, _TRANSMITTANCE = 1, 6
 _QUANTITIES = {0: "raw counts", 2: "radiance", 4: "irradiance", _TRANSMITTANCE: "transmittance"}
 _WORD = re.compile("[a-z]{4}")
+_COLUMN_NAMES = re.compile("(?i)wavelength[^=]*$")
 _DAY_ZERO = datetime(1899, 12, 30)
 
 
@@ -86,7 +87,10 @@ def read_asd_text(path: str, options: Options) -> Scans:
             f"It holds {quantity}, not reflectance: the scan has no white reference. "
             "Only scans taken after a white reference can be used."
         )
-    scans = table_scans(records, options)
+    start = next((at for at, row in enumerate(records) if _COLUMN_NAMES.search(row.text)), None)
+    if start is None or len(records) - start < 3:
+        raise ValueError("It has no spectrum under its header: it is damaged or cut short.")
+    scans = table_scans(records[start:], options)
     joins = {float(nm) for nm in re.findall(r"Join between \w+ and \w+ was (\d+)", prose)}
     scans.facts |= {"format": "ASD text", "splices": tuple(sorted(joins))}
     for name, pattern, wording in (

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ _BAND = re.compile(
     r"[ _.]?[(\[]?(?:nm|[uµμ]m)?[)\]]?([^0-9]{0,30})",
     re.IGNORECASE,
 )
+_THOUSANDS_SPACE = re.compile(r"(?<=^[12])[ '](?=[0-9]{3}\b)")
 _WAVELENGTH_NAME = re.compile(
     r"[#\s]*(?:wave[ _.]?lengths?|wave|wvl|wavl|wl|w\.length|lambda|λ|bands?|nm|[uµμ]m"
     r"|nanomet\w+|micromet\w+|wellenlänge|longueur d.onde|longitud de onda|波长)(?![a-z]).{0,20}",
@@ -47,7 +49,7 @@ def find_bands(header: list[str]) -> Bands | None:
     for column, name in enumerate(header):
         if name.isdecimal():
             families["", ""][column] = float(name)
-        elif match := _BAND.fullmatch(name):
+        elif match := _BAND.fullmatch(_THOUSANDS_SPACE.sub("", normalize("NFKC", name))):
             prefix, number, suffix = match.groups()
             families[prefix.lower(), suffix.lower()][column] = float(number.replace(",", "."))
     found = [
@@ -64,6 +66,7 @@ def find_bands(header: list[str]) -> Bands | None:
             f"{header[others[0].columns[0]]!r}... Keep only the one that is reflectance."
         )
     _refuse_stray_end(best, header)
+    _refuse_odd_band(best, header)
     return best
 
 
@@ -89,4 +92,28 @@ def _refuse_stray_end(bands: Bands, header: list[str]) -> None:
             raise ValueError(
                 f"The column {header[bands.columns[end]]!r} is out of order with the other "
                 "bands. If it is not a band, rename it; if it is, sort the columns."
+            )
+
+
+def columns_beside(bands: Bands, width: int) -> dict[int, int]:
+    """Map each other column that touches a band column to that band's position."""
+    is_other = np.ones(width + 2, dtype=bool)
+    is_other[[0, -1]] = is_other[bands.columns + 1] = False
+    return {
+        int(bands.columns[at] + side): int(at)
+        for side in (-1, 1)
+        for at in np.flatnonzero(is_other[bands.columns + side + 1])
+    }
+
+
+def _refuse_odd_band(bands: Bands, header: list[str]) -> None:
+    """Catch a band whose header is mistyped, which would pass for metadata."""
+    step = np.median(np.abs(np.diff(bands.axis)))
+    for column, at in columns_beside(bands, len(header)).items():
+        numbers = np.array(re.findall(r"[0-9]+(?:\.[0-9]+)?", header[column]), dtype=float)
+        distances = np.abs(np.outer([1, 1000], numbers) - bands.axis[at])
+        if len(bands.axis) >= 3 and ((distances > 0) & (distances < min(1.5 * step, 15))).any():
+            raise ValueError(
+                f"The column {header[column]!r} looks like a band, but is not spelled like "
+                f"{header[bands.columns[at]]!r} beside it. Rename it."
             )

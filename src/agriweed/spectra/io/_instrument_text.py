@@ -29,7 +29,7 @@ _SED_HEADER_END = re.compile(rb"[\r\n]Data:\s+\S[^\r\n]*")
 _SIG_HEADER_END = re.compile(rb"[\r\n]data ?=")
 _ECOSTRESS_HEADER_END = re.compile(rf"[\r\n](?=[ \t]*{NUMBER}[ \t]+{NUMBER}[ \t]*[\r\n])".encode())
 _MOST_HEADER_BYTES = 2**16
-_MOST_DETECTORS = 3
+_MOST_DETECTORS, _WIDEST_OVERLAP = 3, 150
 
 
 def read_sed(path: str, options: Options) -> Scans:
@@ -171,8 +171,8 @@ def _require_reference(reference: NDArray[np.float64]) -> None:
 def _cut_overlaps(axis: Axis) -> tuple[NDArray[np.bool_], tuple[float, ...]]:
     """Change detector halfway through each overlap, since both are noisy at their ends."""
     starts = np.flatnonzero(np.diff(axis) <= 0) + 1
-    if len(starts) >= _MOST_DETECTORS:
-        raise ValueError(f"Its wavelengths step back {len(starts)} times; the file is damaged.")
+    if len(starts) >= _MOST_DETECTORS or (axis[starts - 1] - axis[starts] > _WIDEST_OVERLAP).any():
+        raise ValueError("Its wavelengths step back more than detectors overlap; it is damaged.")
     cuts = ((axis[starts - 1] + axis[starts]) / 2).round(2).tolist()
     kept = np.empty(len(axis), dtype=bool)
     detectors = pairwise([0, *starts, len(axis)])

@@ -1,5 +1,6 @@
 """Labels and groups from metadata columns."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -52,10 +53,18 @@ def _one_column(meta: pd.DataFrame, name: str, role: str) -> NDArray[Any]:
         )
     if values.dtype.kind in "iuf" and all(text.lstrip("-").isdigit() for text in texts):
         return np.asarray(values, dtype=np.int64)[codes]
-    spellings: dict[str, Counter[str]] = {}
+    keys = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
+    counts: Counter[str] = Counter()
     for text, count in zip(texts, np.bincount(codes), strict=True):
-        spellings.setdefault(text.casefold(), Counter())[text] += count
-    return np.array([spellings[text.casefold()].most_common(1)[0][0] for text in texts])[codes]
+        counts[text] += count
+    # Of spellings that differ in case the most usual wins, and of those the one in lower case.
+    ranked = sorted(zip(keys, texts, strict=True), key=lambda pair: _rank(pair[1], counts))
+    spelling = dict(ranked)
+    return np.array([spelling[key] for key in keys])[codes]
+
+
+def _rank(text: str, counts: Counter[str]) -> tuple[int, bool, str]:
+    return counts[text], text.isascii(), text
 
 
 def as_text(value: object) -> str:

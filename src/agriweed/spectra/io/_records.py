@@ -3,10 +3,10 @@
 import csv
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, time
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from agriweed._base.messages import list_some
@@ -15,7 +15,6 @@ from agriweed.spectra.io._cells import NUMBER
 SEP = "\x1f"
 """Joins the cells of a record. They stay unsplit, since a table may have millions."""
 
-MARKS = "\t;,|"
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_TEXT_BYTES = 10 * 1024**3
 MAX_WORKBOOK_BYTES = 2 * 1024**3
@@ -35,8 +34,19 @@ class Record(NamedTuple):
         return self.text.split(SEP)
 
 
+def cell_of(record: Record, column: int) -> str:
+    """Give one cell without splitting the rest of the row."""
+    cells = record.text.split(SEP, column + 1)
+    return cells[column] if column < len(cells) else ""
+
+
+def n_filled(record: Record) -> int:
+    """Count the cells from the first that is filled to the last."""
+    return record.text.strip(SEP + " ").count(SEP) + 1
+
+
 def text_records(
-    path: str, encoding: str, errors: str = "strict", delimiters: str = MARKS + " "
+    path: str, encoding: str, errors: str = "strict", *, of_numbers: bool = True
 ) -> list[Record]:
     """Read a delimited text file, whatever its delimiter."""
     if Path(path).stat().st_size > MAX_TEXT_BYTES:
@@ -52,7 +62,7 @@ def text_records(
             f'The file is not {encoding.removesuffix("-sig")} text. Save it as "CSV UTF-8", or '
             'name its encoding, such as encoding="cp1252" or encoding="utf-16".'
         ) from error
-    delimiter = _find_delimiter(lines, delimiters)
+    delimiter = _find_delimiter(lines, of_numbers)
     return [record for record in _split(lines, delimiter) if _FILLED.search(record.text)]
 
 
@@ -69,7 +79,7 @@ def sheet_records(path: str, sheet: str | None = None) -> dict[str, list[Record]
             if sheet is not None and sheet not in book.sheet_names:
                 raise ValueError(f"No sheet is called {sheet!r}: {list_some(book.sheet_names)}.")
             sheets = {
-                name: _sheet(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+                name: _sheet(book.get_sheet_by_name(name, load_merged_cells=True))
                 for name in (book.sheet_names if sheet is None else [sheet])
             }
         except CalamineError as error:
@@ -96,7 +106,12 @@ def _check_workbook_size(file: BinaryIO) -> None:
             )
 
 
-def _sheet(rows: Iterable[Iterable[object]]) -> list[Record]:
+def _sheet(sheet: Any) -> list[Record]:
+    rows = sheet.to_python(skip_empty_area=False)
+    # A label that is merged over several rows belongs to each of them.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
     texts = (SEP.join(map(_cell_text, row)) for row in rows)
     return [Record(line, text) for line, text in enumerate(texts, 1) if _FILLED.search(text)]
 
@@ -107,17 +122,18 @@ def _cell_text(cell: object) -> str:
     return str(cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell)
 
 
-def _find_delimiter(lines: list[str], delimiters: str) -> str:
-    """Choose the delimiter that leaves the most numbers whole, else the one in most lines."""
+def _find_delimiter(lines: list[str], of_numbers: bool) -> str:
+    """Choose the delimiter that leaves most numbers whole, or for text is in most lines."""
     filled = [line for line in lines if line and not line.isspace()]
     spread = [*filled[:: 1 + len(filled) // 8], *filled[-2:]]
     sample = [line if len(line) < 400 else line[len(line) // 2 :][:200] for line in spread]
 
     def fitness(delimiter: str) -> tuple[int, int]:
         rows = [line.split(delimiter) for line in sample if delimiter in line]
-        return sum(bool(_WHOLE_NUMBER.fullmatch(cell)) for row in rows for cell in row), len(rows)
+        numbers = sum(bool(_WHOLE_NUMBER.fullmatch(cell)) for row in rows for cell in row)
+        return (numbers, len(rows)) if of_numbers else (len(rows), numbers)
 
-    return max(delimiters, key=fitness)
+    return max("\t;,| " if of_numbers else "\t;,|", key=fitness)
 
 
 def _split(lines: list[str], delimiter: str) -> Iterator[Record]:

@@ -82,7 +82,10 @@ def nanometres(numbers: NDArray[np.float64]) -> Axis | None:
     for factor in (1, 1000):
         if ((numbers >= _SHORTEST_NM / factor) & (numbers <= _LONGEST_NM / factor)).all():
             return np.round(numbers * factor, 8)
-    return None
+    # 998, 999, 1.000, 1.001 is a thousands separator that was read as a decimal mark.
+    joined = np.where((numbers >= 1) & (numbers < 3), np.round(numbers * 1000, 8), numbers)
+    is_sound = ((joined >= _SHORTEST_NM) & (joined <= _LONGEST_NM)).all()
+    return joined if is_sound and (np.diff(joined) > 0).all() else None
 
 
 def rising(axis: Axis, values: NDArray[np.float64]) -> tuple[Axis, NDArray[np.float64]]:

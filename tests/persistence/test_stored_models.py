@@ -1,0 +1,59 @@
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import agriweed as aw
+
+HERE = Path(__file__).parent
+MARKS = {"torch": pytest.mark.torch, "keras": pytest.mark.keras}
+STORED = [
+    pytest.param(
+        path, id=f"{path.parent.name}-{path.stem}", marks=MARKS.get(path.stem.split("_")[0], ())
+    )
+    for path in sorted(HERE.glob("stored/*/*.agriweed"))
+]
+
+
+def test_there_are_stored_models():
+    assert len(STORED) >= 6
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("path", STORED)
+def test_models_of_every_release_still_open(path):
+    model = aw.load(path)
+    with np.load(path.with_suffix(".npz")) as expected:
+        np.testing.assert_array_equal(model.classes_, expected["classes"])
+        probabilities = model.predict_proba(expected["X"])
+        np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-4)
+
+
+@pytest.mark.keras
+def test_photo_models_open_offline_in_a_new_process(tmp_path):
+    script = runpy.run_path(str(HERE / "store_models.py"))
+    X, y = script["simulated_photos"]()
+    frozen = script["photo_model"]()
+    shared = aw.ImageEmbedder().get_params().keys()
+    embedder = aw.ImageEmbedder(**{name: frozen.get_params()[name] for name in shared})
+    tuned = script["photo_model"]().set_params(
+        head="conv", conv_filters=(4,), dense_units=4, fine_tune_from=0, max_epochs=1, head_epochs=0
+    )
+    models = [frozen, make_pipeline(embedder, LogisticRegression()), tuned]
+    for number, model in enumerate(models):
+        aw.save(model.fit(X, y), tmp_path / f"{number}.agriweed")
+    np.save(tmp_path / "X.npy", X)
+    code = (
+        "import agriweed as aw, numpy as np;"
+        "np.save('p', [aw.load(f'{n}.agriweed').predict_proba(np.load('X.npy')) for n in range(3)])"
+    )
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | offline, check=True)
+    expected = [model.predict_proba(X) for model in models]
+    np.testing.assert_allclose(np.load(tmp_path / "p.npy"), expected, atol=1e-6)
