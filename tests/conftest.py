@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -31,3 +32,11 @@ def real_spectra(data_dir):
             return pd.DataFrame(arrays["X"], columns=columns), arrays["y"]
 
     return load
+
+
+def pytest_collection_modifyitems(items):
+    """Skip the tests of an extra that is not installed. In CI, all must be."""
+    for item in items:
+        for extra in ("torch", "keras", "xgboost"):
+            if item.get_closest_marker(extra) and not (os.environ.get("CI") or find_spec(extra)):
+                item.add_marker(pytest.mark.skip(reason=f"needs the {extra} extra"))

@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import plot as plot
 from . import recipes as recipes
 from ._base.dataset import Dataset as Dataset
+from .caution import CautiousClassifier as CautiousClassifier
 from .evaluation import Evaluation as Evaluation
 from .evaluation import compare as compare
 from .evaluation import evaluate as evaluate
@@ -14,6 +15,7 @@ from .photos import ImageEmbedder as ImageEmbedder
 from .photos import TransferImageClassifier as TransferImageClassifier
 from .photos import load_photo as load_photo
 from .photos import read_photos as read_photos
+from .report import report_html as report_html
 from .spectra.classifiers import PLSDAClassifier as PLSDAClassifier
 from .spectra.classifiers import SpectralEnsembleClassifier as SpectralEnsembleClassifier
 from .spectra.embedding import TSNEEmbedding as TSNEEmbedding

@@ -31,7 +31,7 @@ class Dataset:
     """
 
     X: Any
-    y: NDArray[Any] | None
+    y: Any
     groups: NDArray[Any] | None
     meta: pd.DataFrame
 

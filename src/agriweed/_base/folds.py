@@ -58,7 +58,9 @@ def holdout_fold(
 ) -> Fold:
     """Set aside about `fraction` of the rows, keeping groups whole and every class in training."""
     n_classes = len(np.unique(y))
-    for train, held in make_folds(max(2, round(1 / fraction)), y, groups, random_state=random_state):
+    for train, held in make_folds(
+        max(2, round(1 / fraction)), y, groups, random_state=random_state
+    ):
         if len(np.unique(y[train])) == n_classes:
             return train, held
     raise ValueError(

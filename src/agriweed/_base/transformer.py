@@ -61,6 +61,22 @@ class SpectralTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
         values = validate_spectra(self, X, reset=False, allow_nan=self._allow_nan)
         return self._in_container(self._transform(values), X)
 
+    def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None, **fit_params: Any) -> Any:
+        """Fit this step and apply it to the same spectra.
+
+        Parameters
+        ----------
+        X, y, **fit_params
+            As for ``fit``.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            As from ``transform``.
+        """
+        # The inherited one is wrapped by scikit-learn, which would turn the nm labels into text.
+        return self.fit(X, y, **fit_params).transform(X)
+
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Name the output columns.
 

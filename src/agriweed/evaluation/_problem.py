@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 
 from agriweed._base.folds import Fold, Seed, make_folds
 from agriweed._base.labels import check_column, encode_groups, encode_labels
@@ -32,6 +34,7 @@ def prepare(
     random_state: Seed,
 ) -> Problem:
     """Split the rows, and refuse any split that would leak or that leaves a class untrained."""
+    X = check_samples(X)
     classes, codes = encode_labels(y, len(X))
     group_codes = encode_groups(groups, len(X))
     if test is not None:
@@ -47,6 +50,22 @@ def prepare(
     for fold in folds:
         _check_fold(fold, classes, codes, groups)
     return Problem(X, classes[codes], classes, group_codes, folds)
+
+
+def check_samples(X: Any) -> Any:
+    """Return spectra or photos in a form whose rows can be counted and selected."""
+    if isinstance(X, pd.DataFrame | pd.Series | list | tuple):
+        return X
+    if issparse(X):
+        raise ValueError("X is sparse, which is not supported. Pass X.toarray().")
+    # Other tables, such as those of polars, would lose their labels as an array.
+    samples = X if hasattr(X, "columns") else np.asarray(X)
+    if not samples.shape:
+        raise ValueError(
+            f"X must hold one sample per row, as data.X from read_spectra or read_photos does; "
+            f"got {type(X).__name__}."
+        )
+    return samples
 
 
 def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:

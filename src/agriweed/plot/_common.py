@@ -1,6 +1,16 @@
 """What all displays share."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+
+_LEGEND_ROWS = 15
+_MOST_WRITTEN_CELLS = 900
 
 
 def axes_or_new(ax: Axes | None, figsize: tuple[float, float] = (7, 4)) -> Axes:
@@ -15,3 +25,38 @@ def axes_or_new(ax: Axes | None, figsize: tuple[float, float] = (7, 4)) -> Axes:
 def plain_text(label: object) -> str:
     """Keep a user's label as text: matplotlib would read $...$ as a formula."""
     return str(label).replace("$", r"\$")
+
+
+def class_style(position: int) -> dict[str, Any]:
+    """Give each of up to 30 classes its own colour and line style."""
+    style = ("-", "--", ":")[position // 10 % 3]
+    return {"color": colormaps["tab10"](position % 10), "linestyle": style}
+
+
+def side_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> None:
+    """Put a legend of users' labels beside the axes."""
+    legend = ax.legend(
+        handles,
+        ["label"] * len(handles),
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        ncols=1 + (len(handles) - 1) // _LEGEND_ROWS,
+    )
+    # Set afterwards, because some matplotlib versions drop labels that start with "_".
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(plain_text(label))
+
+
+def draw_grid(ax: Axes, values: pd.DataFrame, shades: pd.DataFrame, number_format: str) -> None:
+    """Draw a labelled table of `values`, each cell shaded from 0 to 1."""
+    ax.imshow(shades, cmap="Greens", vmin=0, vmax=1, aspect="auto")
+    across = [plain_text(name) for name in values.columns]
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(across)), across, **(slant if max(map(len, across)) > 5 else {}))
+    ax.set_yticks(range(len(values)), [plain_text(name) for name in values.index])
+    if values.size <= _MOST_WRITTEN_CELLS:
+        for (row, column), value in np.ndenumerate(values.to_numpy()):
+            colour = "white" if shades.iat[row, column] > 0.6 else "black"
+            text = number_format.format(value)
+            ax.text(column, row, text, ha="center", va="center", color=colour, size="small")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
 
 from agriweed._base.validation import Floats
+from agriweed._base.whitening import rescale_directions, within_class_directions
 from agriweed.spectra.preprocessing._filters import apply_filter, savgol_filter_bank
 from agriweed.spectra.preprocessing._scatter import snv
 
@@ -19,54 +19,59 @@ Conditioning = dict[str, NDArray[Any]]
 
 # Neighbouring bands are nearly equal, so averaging them to about this many cells loses little.
 _CELLS = 600
-_SLOPE_WINDOW = 5
+# As a share of the mean value: above it the level is a logarithm, and below it stays linear.
+_LOG_KNEE = 0.05
+# In cells: the slope that is a channel, and the one that is whitened.
+_SLOPE_WINDOWS = (15, 5)
 # In standard deviations. One wild band must not swamp a scan.
 _CLIP = 4.0
 # Directions with less variance than this, within a class, are mostly noise and stay unscaled.
 _SHRINKAGE = 0.1
 # 0.5 would whiten; 1 would give the weights of a linear discriminant.
 _WHITENING_POWER = 0.75
+# Each channel's spread. The whitened one overfits most easily, so training noise hits it hardest.
+_STRENGTHS = (1.5, 1.5, 1.5, 0.75)
 
 
 def fit_conditioning(windows: Floats, codes: NDArray[np.intp]) -> Conditioning:
     """Learn each cell's mean and spread, and how the slopes vary within a class."""
-    views = _views(windows)
-    spread = views.std(axis=0)
+    # Signed input, such as SNV values, has no logarithm; a far knee keeps it linear.
+    knee = _LOG_KNEE if np.mean(windows < 0) < 0.1 else 1000
+    state = {"knee": np.array(knee * np.abs(windows).mean(dtype=np.float64) or 1.0)}
+    views = _views(windows, state)
+    state["mean"], state["spread"] = views.mean(axis=0), views.std(axis=0)
     # A cell that varies only by rounding must not be scaled up.
-    spread[spread <= 1e-7 * np.abs(views).max(axis=(0, 2, 3), keepdims=True)[0]] = np.inf
-    state = {"mean": views.mean(axis=0), "spread": spread}
+    rounding = 1e-7 * np.abs(views).max(axis=(0, 2, 3))[:, None, None]
+    state["spread"][state["spread"] <= rounding] = np.inf
     slopes = _standardise(views, state)[:, -1].reshape(len(views), -1)
-    class_means = np.array([slopes[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
-    _, singular, directions = linalg.svd(slopes - class_means[codes], full_matrices=False)
-    state["directions"] = directions
-    state["gains"] = (_SHRINKAGE / (singular**2 / len(slopes) + _SHRINKAGE)) ** _WHITENING_POWER
-    state["whitened_spread"] = np.array(_whiten(slopes, state).std() or 1.0)
+    state["directions"], gains = within_class_directions(
+        slopes, codes, _SHRINKAGE, _WHITENING_POWER
+    )
+    state["gains"] = gains
+    state["whitened_spread"] = np.array(
+        rescale_directions(slopes, state["directions"], gains).std() or 1.0
+    )
     return state
 
 
 def apply_conditioning(windows: Floats, state: Conditioning) -> NDArray[np.float32]:
-    """Return (n_samples, 4, n_windows, n_bins): level, SNV, slope and whitened slope."""
-    channels = _standardise(_views(windows), state)
-    slopes = channels[:, -1:]
-    whitened = _whiten(slopes.reshape(len(slopes), -1), state) / state["whitened_spread"]
-    return np.concatenate([channels, whitened.reshape(slopes.shape)], axis=1, dtype=np.float32)
+    """Return (n_samples, 4, n_windows, n_bins): log level, its SNV, slope and whitened slope."""
+    channels = _standardise(_views(windows, state), state)
+    slopes = channels[:, -1].reshape(len(channels), -1)
+    whitened = rescale_directions(slopes, state["directions"], state["gains"])
+    channels[:, -1] = whitened.reshape(channels[:, -1].shape) / state["whitened_spread"]
+    return (channels * np.array(_STRENGTHS)[:, None, None]).astype(np.float32)
 
 
-def _views(windows: Floats) -> NDArray[np.float64]:
+def _views(windows: Floats, state: Conditioning) -> NDArray[np.float64]:
     n_samples, n_windows, width = windows.shape
     edges = np.arange(0, width, max(1, n_windows * width // _CELLS))
-    level = np.add.reduceat(windows, edges, axis=2, dtype=np.float64) / np.diff(edges, append=width)
-    shape = snv(level.reshape(n_samples, -1))
-    bank = savgol_filter_bank(None, len(edges), _SLOPE_WINDOW, polyorder=2, deriv=1)
-    slope = apply_filter(level.reshape(-1, len(edges)), bank)
-    return np.stack([level, shape.reshape(level.shape), slope.reshape(level.shape)], axis=1)
+    means = np.add.reduceat(windows, edges, axis=2, dtype=np.float64) / np.diff(edges, append=width)
+    level = np.arcsinh(means / state["knee"]).reshape(-1, len(edges))
+    banks = (savgol_filter_bank(None, len(edges), size, 2, deriv=1) for size in _SLOPE_WINDOWS)
+    views = [level, snv(level.reshape(n_samples, -1)), *(apply_filter(level, b) for b in banks)]
+    return np.stack([view.reshape(means.shape) for view in views], axis=1)
 
 
 def _standardise(views: NDArray[np.float64], state: Conditioning) -> NDArray[np.float64]:
     return np.clip((views - state["mean"]) / state["spread"], -_CLIP, _CLIP)
-
-
-def _whiten(slopes: NDArray[np.float64], state: Conditioning) -> NDArray[np.float64]:
-    """Damp the main directions and rotate back, so that each cell keeps its wavelength."""
-    directions = state["directions"]
-    return slopes + (slopes @ directions.T * (state["gains"] - 1)) @ directions

@@ -157,11 +157,14 @@ def predict_logits(
     network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()}, assign=True)
     network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
     with torch.inference_mode():
-        logits = [
-            network(torch.from_numpy(batch).to(device, memory_format=torch.channels_last)).cpu()
-            for batch in batches
-        ]
+        logits = [network(_padded(batch, device))[: len(batch)].cpu() for batch in batches]
     return torch.cat(logits).double().numpy()
+
+
+def _padded(batch: NDArray[np.float32], device: torch.device) -> Tensor:
+    """Fill up to whole vectors of rows. Leftover rows round differently, so order would matter."""
+    rows = np.pad(batch, [(0, -len(batch) % 16), (0, 0), (0, 0), (0, 0)])
+    return torch.from_numpy(rows).to(device, memory_format=torch.channels_last)
 
 
 def _run_epochs(

@@ -1,0 +1,55 @@
+"""Every spectral model on the real sets, and the DeepBGS study's own tables."""
+
+import numpy as np
+import pandas as pd
+from common import CHECKPOINTS, DATA, FOLD_SEED, REAL_SETS, publish, real_spectra, run_parts
+
+import agriweed as aw
+
+
+def all_models():
+    cells, seconds = {}, 0
+    for name in REAL_SETS:
+        X, y = real_spectra(name)
+        models = aw.recipes.all_models()
+        table = aw.compare(models, X, y, random_state=FOLD_SEED, checkpoint=CHECKPOINTS, n_jobs=2)
+        table = table.set_index("model").loc[list(models)]
+        seconds += table["fit_seconds"] / len(REAL_SETS)
+        cells[name] = table.apply(
+            lambda row: (
+                f"{row.balanced_accuracy:.3f} ({row.balanced_accuracy_low:.2f}-"
+                f"{row.balanced_accuracy_high:.2f}){' <' if row.p_value < 0.05 else ''}"
+            ),
+            axis=1,
+        )
+    publish(
+        "all_models",
+        pd.DataFrame({**cells, "Fit": seconds.map("{:.1f} s".format)}).reset_index(names="Model"),
+        f"Balanced accuracy with its 95% interval, from `compare(recipes.all_models(), X, y)` "
+        f"with fold seed {FOLD_SEED}. `<` marks a model below the set's best at p < 0.05. Fit is "
+        "the mean time of one fit, on one core.",
+    )
+
+
+def rice():
+    names = ("ensemble", "deepbgs", "plsda", "svm", "forest", "xgboost", "tree")
+    # The authors' tables are SNV-scaled already.
+    models = {name: aw.recipes.pipeline(name, "raw") for name in names}
+    rows = []
+    for n_bands, route in ((108, "CARS"), (16, "SPA")):
+        with np.load(DATA / "spectra" / f"rice_barnyard_{n_bands}.npz") as arrays:
+            X, y, test = arrays["X"], arrays["y"], arrays["split"] == "test"
+        table = aw.compare(models, X, y, test=test, n_jobs=2).set_index("model")
+        for name, accuracy in table.loc[list(names), "accuracy"].items():
+            score = f"{accuracy:.4f} ({round(accuracy * test.sum())}/{test.sum()})"
+            rows.append((name, f"{n_bands} {route} bands", score))
+    table = pd.DataFrame(rows, columns=["Model", "bands", "score"])
+    publish(
+        "rice",
+        table.pivot(index="Model", columns="bands", values="score").loc[list(names)].reset_index(),
+        "Test accuracy on the authors' own split of 495 and 165 leaves.",
+    )
+
+
+if __name__ == "__main__":
+    run_parts(all_models, rice)

@@ -1,0 +1,75 @@
+"""SNV and Savitzky-Golay against chemotools and scipy."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+from chemotools.derivative import SavitzkyGolay
+from chemotools.scatter import StandardNormalVariate
+from common import best_seconds, publish, run_parts
+from scipy.signal import savgol_filter
+from sklearn.pipeline import make_pipeline
+
+import agriweed as aw
+
+ROWS = (20, 495, 4950)
+
+
+def snv_then_derivative(snv, derivative):
+    return make_pipeline(snv(), derivative()).fit_transform
+
+
+def speed():
+    ours_savgol, their_savgol = (lambda: aw.SavGol(7, 2, 1)), (lambda: SavitzkyGolay(7, 2, 1))
+    jobs = [
+        ("SNV", aw.SNV().fit_transform, "chemotools", StandardNormalVariate().fit_transform),
+        ("SavGol", ours_savgol().fit_transform, "chemotools", their_savgol().fit_transform),
+        ("SavGol", ours_savgol().fit_transform, "scipy", lambda X: savgol_filter(X, 7, 2, 1)),
+        (
+            "Both, in a Pipeline",
+            snv_then_derivative(aw.SNV, ours_savgol),
+            "chemotools",
+            snv_then_derivative(StandardNormalVariate, their_savgol),
+        ),
+    ]
+    spectra = aw.datasets.simulate_leaf_spectra(max(ROWS), scans_per_plant=1, random_state=0).X
+    rows = []
+    for step, ours, peer, theirs in jobs:
+        for interface in ("array", "DataFrame"):
+            row = {"Step": step, "Input": interface, "Peer": peer}
+            for n_rows in ROWS:
+                X = spectra.iloc[:n_rows]
+                X = np.ascontiguousarray(X) if interface == "array" else X.copy()
+                np.testing.assert_allclose(
+                    np.array(ours(X))[:, 3:-3], theirs(X)[:, 3:-3], atol=1e-9
+                )
+                repeat = 5 if n_rows > 1000 else 25
+                mine, other = (best_seconds(lambda f=f, X=X: f(X), repeat) for f in (ours, theirs))
+                row[f"{n_rows} rows"] = f"{1000 * mine:.1f} ms, {other / mine:.1f}x"
+            rows.append(row)
+    publish(
+        "preprocessing_speed",
+        pd.DataFrame(rows),
+        "Our time for `fit_transform` on simulated float64 spectra of 2151 bands, and the peer's "
+        "time divided by ours; the quickest of 25 runs (5 at the largest size). SavGol is a first "
+        "derivative with window 7.",
+    )
+
+
+def memory():
+    X = np.random.default_rng(0).random((100_000, 2151), dtype=np.float32)
+    rows = []
+    for step in (aw.SNV(), aw.MSC(), aw.SavGol()):
+        tracemalloc.start()
+        step.fit_transform(X)
+        rows.append((type(step).__name__, f"{tracemalloc.get_traced_memory()[1] / X.nbytes:.3f}"))
+        tracemalloc.stop()
+    publish(
+        "preprocessing_memory",
+        pd.DataFrame(rows, columns=["Step", "Peak allocation / size of the output"]),
+        "100,000 x 2151 random float32 values, measured with tracemalloc.",
+    )
+
+
+if __name__ == "__main__":
+    run_parts(speed, memory)

@@ -1,0 +1,28 @@
+"""Damping the directions in which samples of one class vary most."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+Matrix = NDArray[np.floating[Any]]
+
+
+def within_class_directions(
+    values: Matrix, codes: NDArray[np.intp], floor: float, power: float = 0.5
+) -> tuple[Matrix, Matrix]:
+    """Return the principal directions of the spread around class means, and a gain for each.
+
+    A `power` of 0.5 whitens. Directions with a variance well below `floor` keep a gain near 1.
+    """
+    residuals = values.copy()
+    for code in np.unique(codes):
+        residuals[codes == code] -= residuals[codes == code].mean(axis=0)
+    _, singular, directions = linalg.svd(residuals, full_matrices=False)
+    return directions, (floor / (singular**2 / len(values) + floor)) ** power
+
+
+def rescale_directions(values: Matrix, directions: Matrix, gains: Matrix) -> Matrix:
+    """Apply the gains and rotate back, so that each column keeps its meaning."""
+    return values + (values @ directions.T * (gains - 1)) @ directions

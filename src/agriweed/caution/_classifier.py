@@ -1,0 +1,252 @@
+"""A wrapper that lets any classifier say "not sure"."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from agriweed._base.folds import Seed, draw_seed, make_folds
+from agriweed._base.labels import check_column, encode_groups
+from agriweed._base.messages import list_some
+from agriweed._base.parameters import check_number
+from agriweed._base.whitening import Matrix
+from agriweed.caution._novelty import distance_to_known, features_seen_by, fit_reference
+from agriweed.evaluation import evaluate
+from agriweed.evaluation._fitting import fit_copy
+from agriweed.evaluation._problem import check_samples
+
+
+class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Add prediction sets and a flag for unfamiliar input to a spectral or photo classifier.
+
+    A prediction set holds every class that cannot be ruled out at the chosen error rate
+    (conformal prediction). A sample is unfamiliar if it lies further from all known samples than
+    nearly all held-out ones do. :meth:`predict` and :meth:`predict_proba` are the wrapped model's.
+
+    Parameters
+    ----------
+    estimator : classifier or Pipeline
+        It needs ``predict_proba``. To keep a model that is already fitted, wrap it in
+        scikit-learn's ``FrozenEstimator`` and call ``fit`` with samples that it has not seen.
+        Any other is cross-validated to set the thresholds, then fitted on all samples.
+    error_rate : float, default=0.05
+        The most that the sets may miss the true class, on average. Lower gives larger sets.
+    unfamiliar_rate : float, default=0.05
+        About what share of ordinary samples is flagged. Higher catches more strangers.
+    cv : int or splitter, default=5
+        The folds that supply held-out samples.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted model.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    min_probability_ : float
+        A class is in the set if its probability is at least this. It is 0, so that no class is
+        ruled out, with fewer than ``1 / error_rate - 1`` samples.
+    max_distance_ : float
+        Beyond this distance a sample is unfamiliar.
+    cv_scores_ : dict of str to float
+        The model's cross-validated scores; empty for a frozen model.
+
+    Examples
+    --------
+    >>> import agriweed as aw
+    >>> data = aw.datasets.simulate_leaf_spectra(n_plants=30, random_state=0)
+    >>> model = aw.CautiousClassifier(aw.PLSDAClassifier()).fit(data.X, data.y, data.groups)
+    >>> bare_soil = data.X.iloc[:1] * 0 + data.X.columns.to_numpy() / 8000
+    >>> model.assess(bare_soil)[["unfamiliar", "not_sure"]]
+       unfamiliar  not_sure
+    0        True      True
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        error_rate: float = 0.05,
+        *,
+        unfamiliar_rate: float = 0.05,
+        cv: Any = 5,
+        random_state: Seed = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.error_rate = error_rate
+        self.unfamiliar_rate = unfamiliar_rate
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit the model, unless it is frozen, and set both thresholds.
+
+        Parameters
+        ----------
+        X : DataFrame, array or list
+            Spectra or photos.
+        y : array-like of shape (n_samples,)
+            The classes.
+        groups : array-like of shape (n_samples,), optional
+            Kept whole in every fold. Without them, replicates make the thresholds too tight.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        check_number("error_rate", self.error_rate, 1e-6, 0.99)
+        check_number("unfamiliar_rate", self.unfamiliar_rate, 1e-6, 0.99)
+        if not hasattr(self.estimator, "predict_proba"):
+            raise ValueError("estimator has no predict_proba; wrap it in CalibratedClassifierCV.")
+        X = check_samples(X)
+        labels, seed = check_column(y, len(X), "y"), draw_seed(self.random_state)
+        group_codes = encode_groups(groups, len(X))
+        if isinstance(self.estimator, FrozenEstimator):
+            model, self.cv_scores_ = self.estimator.estimator, {}
+            probabilities, answers = model.predict_proba(X), labels
+        else:
+            result = evaluate(
+                self.estimator, X, labels, groups=groups, cv=self.cv, random_state=seed
+            )
+            model, self.cv_scores_ = fit_copy(self.estimator, X, labels, group_codes), result.scores
+            probabilities, answers = result.class_scores.to_numpy(), result.predictions["true"]
+
+        doubts = -probabilities[np.arange(len(answers)), _codes_of(answers, model.classes_)]
+        self.min_probability_ = -_conformal_bound(doubts, self.error_rate, too_few=0.0)
+
+        features, codes = features_seen_by(model, X), _codes_of(labels, model.classes_)
+        distances = np.concatenate(
+            [
+                distance_to_known(
+                    features[test], fit_reference(features[train], codes[train], seed)
+                )
+                for train, test in make_folds(self.cv, codes, group_codes, random_state=seed)
+                if len(test)
+            ]
+        )
+        self.max_distance_ = _conformal_bound(distances, self.unfamiliar_rate, distances.max())
+        self._reference = fit_reference(features, codes, seed)
+        self.estimator_, self.classes_ = model, model.classes_
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(model, name):
+                setattr(self, name, getattr(model, name))
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Name each sample's class, sure or not.
+
+        Parameters
+        ----------
+        X : DataFrame, array or list
+            Spectra or photos.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The wrapped model's predictions.
+        """
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.predict(X)
+
+    def predict_proba(self, X: Any) -> Matrix:
+        """Estimate each class's probability.
+
+        Parameters
+        ----------
+        X : DataFrame, array or list
+            Spectra or photos.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The wrapped model's probabilities.
+        """
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.predict_proba(X)
+
+    def predict_set(self, X: Any) -> NDArray[np.bool_]:
+        """Mark the classes that cannot be ruled out. The most probable one never is.
+
+        Parameters
+        ----------
+        X : DataFrame, array or list
+            Spectra or photos.
+
+        Returns
+        -------
+        ndarray of bool, shape (n_samples, n_classes)
+            Columns follow ``classes_``.
+        """
+        return self._sets(self.predict_proba(X))
+
+    def is_unfamiliar(self, X: Any) -> NDArray[np.bool_]:
+        """Flag samples unlike any that ``fit`` saw.
+
+        Parameters
+        ----------
+        X : DataFrame, array or list
+            Spectra or photos.
+
+        Returns
+        -------
+        ndarray of bool, shape (n_samples,)
+            True where the sample is unfamiliar.
+        """
+        # Predicting first has the model check the input, its wavelength axis included.
+        self.predict_proba(X)
+        return self._unfamiliar(X)
+
+    def assess(self, X: Any) -> pd.DataFrame:
+        """Give the prediction, the set, the flags and the probabilities in one table.
+
+        Parameters
+        ----------
+        X : DataFrame, array or list
+            Spectra or photos.
+
+        Returns
+        -------
+        DataFrame
+            The columns are ``class`` (the most probable), ``not_sure`` (unfamiliar, or more than
+            one candidate), ``unfamiliar``, ``candidates`` (a tuple), and ``p_<class>`` for each.
+        """
+        probabilities = self.predict_proba(X)
+        sets, unfamiliar = self._sets(probabilities), self._unfamiliar(X)
+        columns = {
+            "class": self.classes_[probabilities.argmax(axis=1)],
+            "not_sure": unfamiliar | (sets.sum(axis=1) > 1),
+            "unfamiliar": unfamiliar,
+            "candidates": [tuple(self.classes_[row].tolist()) for row in sets],
+            **{f"p_{name}": p for name, p in zip(self.classes_, probabilities.T, strict=True)},
+        }
+        return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def _sets(self, probabilities: Matrix) -> NDArray[np.bool_]:
+        best = probabilities.max(axis=1, keepdims=True)
+        return probabilities >= np.minimum(self.min_probability_, best)
+
+    def _unfamiliar(self, X: Any) -> NDArray[np.bool_]:
+        features = features_seen_by(self.estimator_, check_samples(X))
+        return distance_to_known(features, self._reference) > self.max_distance_
+
+
+def _codes_of(labels: ArrayLike, classes: NDArray[Any]) -> NDArray[np.intp]:
+    codes = pd.Index(classes).get_indexer(labels)
+    if (codes < 0).any():
+        unknown = np.unique(np.asarray(labels)[codes < 0])
+        raise ValueError(f"The model does not know class {list_some(unknown)}; drop those samples.")
+    return codes
+
+
+def _conformal_bound(values: Matrix, rate: float, too_few: float) -> float:
+    """Return a bound that a new value exceeds with probability at most `rate`."""
+    rank = math.ceil((len(values) + 1) * (1 - rate) - 1e-9)
+    return float(np.sort(values)[rank - 1] if rank <= len(values) else too_few)

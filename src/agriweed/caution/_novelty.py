@@ -1,0 +1,69 @@
+"""How far a sample lies from the nearest known one, measured against normal variation."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import pairwise_distances_argmin_min
+
+from agriweed._base.pipelines import steps_of
+from agriweed._base.whitening import Matrix, rescale_directions, within_class_directions
+
+Reference = dict[str, NDArray[Any]]
+
+# Averaging bands down to about this many keeps sensor noise from passing for novelty.
+_SPECTRAL_BINS = 200
+# The variance that even the quietest direction is allowed, as a share of a feature's own.
+_VARIANCE_FLOOR = 1e-3
+_MAX_REFERENCE_ROWS = 2000
+
+
+def features_seen_by(model: Any, X: Any) -> Matrix:
+    """Return what the model's last step classifies: a photo's embedding, or the step's input."""
+    *transformers, last = steps_of(model)
+    for step in transformers:
+        X = step.transform(X)
+    if hasattr(last, "embed"):
+        return np.asarray(last.embed(X), dtype=np.float64)
+    values = np.asarray(X, dtype=np.float64).reshape(len(X), -1)
+    if not any(hasattr(step, "wavelengths_") for step in (transformers[:1] or [last])):
+        return values
+    edges = np.arange(0, values.shape[1], max(1, values.shape[1] // _SPECTRAL_BINS))
+    return np.add.reduceat(values, edges, axis=1)
+
+
+def fit_reference(features: Matrix, codes: NDArray[np.intp], seed: int) -> Reference:
+    """Learn how samples of one class differ, and keep the known samples on that scale."""
+    if len(codes) > _MAX_REFERENCE_ROWS:
+        # Taking turns between the classes keeps rare ones from being sampled away.
+        shuffled = np.random.default_rng(seed).permutation(len(codes))
+        turn = np.empty(len(codes))
+        for code in np.unique(codes):
+            members = shuffled[codes[shuffled] == code]
+            turn[members] = np.arange(len(members))
+        kept = np.argsort(turn, kind="stable")[:_MAX_REFERENCE_ROWS]
+        features, codes = features[kept], codes[kept]
+    spread = features.std(axis=0)
+    spread[spread <= 1e-9 * np.abs(features).max(axis=0)] = 1
+    directions, gains = within_class_directions(features / spread, codes, _VARIANCE_FLOOR)
+    reference = {
+        "mean": features.mean(axis=0),
+        "spread": spread,
+        "directions": directions.astype(np.float32),
+        "gains": gains,
+    }
+    return {**reference, "known": _whiten(features, reference).astype(np.float32)}
+
+
+def distance_to_known(features: Matrix, reference: Reference) -> Matrix:
+    """Give the Mahalanobis distance from each sample to its nearest known one."""
+    known = reference["known"].astype(np.float64)
+    return pairwise_distances_argmin_min(_whiten(features, reference), known)[1]
+
+
+def _whiten(features: Matrix, reference: Reference) -> Matrix:
+    return rescale_directions(
+        (features - reference["mean"]) / reference["spread"],
+        reference["directions"],
+        reference["gains"],
+    )

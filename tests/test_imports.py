@@ -1,0 +1,75 @@
+"""Which module may import what."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import agriweed as aw
+
+PACKAGE = Path(aw.__file__).parent
+# A part may import only from lower levels, and from itself.
+LEVELS = [
+    {"_base"},
+    {"spectra", "photos", "datasets"},
+    {"evaluation", "persistence", "mapping"},
+    {"caution", "recipes", "plot"},
+    {"report"},
+    {"cli"},
+    {"__main__"},
+]
+FRAMEWORK_HOMES = {
+    "torch": "spectra/networks/",
+    "skorch": "spectra/networks/",
+    "keras": "photos/networks/",
+    "tensorflow": "photos/networks/",
+}
+
+
+def imports():
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for name in (
+                    [node.module]
+                    if isinstance(node, ast.ImportFrom)
+                    else [a.name for a in node.names]
+                ):
+                    yield path.relative_to(PACKAGE).as_posix(), name.split(".")
+
+
+def test_imports_point_one_way():
+    level = {part: number for number, parts in enumerate(LEVELS) for part in parts}
+    upward = set()
+    for file, name in imports():
+        own = file.split("/")[0].removesuffix(".py")
+        if name[0] == "agriweed" and name[1:2] not in ([], [own]) and level[name[1]] >= level[own]:
+            upward.add((file, name[1]))
+    # A notebook asks the result itself for its HTML.
+    assert upward == {("evaluation/_result.py", "report")}
+
+
+def test_frameworks_stay_in_their_own_folders():
+    found = {(file, name[0]) for file, name in imports() if name[0] in FRAMEWORK_HOMES}
+    assert found
+    assert not {(file, name) for file, name in found if not file.startswith(FRAMEWORK_HOMES[name])}
+
+
+def test_no_public_name_loads_a_framework():
+    code = (
+        "import sys\nfrom agriweed import *\n"
+        "assert not {'torch', 'keras', 'tensorflow', 'xgboost'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "extra"),
+    [(aw.DeepBGSClassifier(), "torch"), (aw.recipes.XGBoostClassifier(), "xgboost")],
+)
+def test_a_missing_extra_gives_the_install_command(model, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, extra, None)
+    with pytest.raises(ImportError, match=rf'pip install "\.\[{extra}\]"'):
+        model.fit([[0.1], [0.2]], ["crop", "weed"])
