@@ -53,6 +53,10 @@ SAME_AS_CLEAN = {
     "unsorted": "420,400,410,species,plot\n.3,.1,.2,wheat,1\n.35,.15,.25,rye grass,2\n",
     "traits": "species,H20_g_m2,plot,400,410,420,LMA_g_m2\nwheat,160,1,.1,.2,.3,36\n"
     "rye grass,170,2,.15,.25,.35,34\n",
+    "numbered bands": with_bands("Band 1 (400 nm)", "Band 2 (410 nm)", "Band 3 (420 nm)"),
+    "colours": with_bands("blue_400", "green_410", "red edge 420"),
+    "numbered traits": "species,plot,1,y2020,y2021,y2022,y2023,400,410,420,NDVI421\n"
+    "wheat,1,9,9,9,9,9,.1,.2,.3,.7\nrye grass,2,9,9,9,9,9,.15,.25,.35,.7\n",
     "R row numbers": CLEAN.replace("wheat", "1,wheat").replace("rye", "2,rye"),
     "pandas index": "," + CLEAN.replace("wheat", "0,wheat").replace("rye", "1,rye"),
     "scans in columns": "Wavelength (nm),a,b,Remarks\nspecies,wheat,rye grass,\nplot,1,2,\n"
@@ -71,6 +75,7 @@ REFUSED = [
     ("", "empty"),
     ("species,400,410\n", "no scans"),
     ("a,0.31,0.22,0.35\nb,0.3,0.2,0.4\n", "No wavelengths"),
+    ("a,0.2,0.3,0.45\nb,0.21,0.32,0.44\n", "Add a header row"),
     (with_bands("V1", "V2", "V3"), "No wavelengths"),
     (with_bands("400", "410", "410"), "410 nm comes twice"),
     (CLEAN.replace("0.25", "about 0.25"), "Line 3, column '410' holds 'about 0.25'"),
@@ -87,7 +92,7 @@ REFUSED = [
     ("species,R400,R410,T400,T410\nwheat,.1,.2,.3,.4\n", "two sets of band columns"),
     ("species,,410,420\nwheat,.11,.12,.13\n", "Column 2 holds values like the band"),
     ("species,ca. 400,410,420,430\nwheat,.1,.1,.1,.1\n", "'ca. 400' looks like a band"),
-    ("2023," + ",".join(map(str, range(400, 420))) + "\n" + ".1," * 20 + ".1", "'2023' is out of"),
+    ("2023," + ",".join(map(str, range(400, 420))) + "\n" + ".1," * 20 + ".1", "'2023' lies far"),
     ("wavelength,value\n400,.1\n410,.2\n400,.3\n410,.4\n", "long table"),
     ("wavelength,a\n,.1\n410,.2\n420,.3\n", "Line 2 has no wavelength"),
 ]
@@ -103,6 +108,16 @@ def test_unclear_tables_name_the_cause(write, text, cause):
 def test_thousands_separators_in_band_headers(write, mark):
     data = aw.read_spectra(write("a.csv", f"998;999;1{mark}000;1{mark}001\n.1;.2;.3;.4\n"))
     assert data.X.columns.tolist() == [998, 999, 1000, 1001]
+
+
+def test_numbered_scans_are_not_taken_for_bands_or_bands_for_scans(write):
+    names = ",".join(f"leaf{number}" for number in range(200, 205))
+    tall = aw.read_spectra(write("a.csv", f"nm,{names}\n400{',.1' * 5}\n410{',.2' * 5}\n"))
+    wide = aw.read_spectra(
+        write("b.csv", ",400,410\n" + "".join(f"20{n},.1,.2\n" for n in range(5)))
+    )
+    pd.testing.assert_frame_equal(tall.X, wide.X)
+    assert wide.X.shape == (5, 2)
 
 
 def test_two_bare_columns_are_one_scan(write):
@@ -121,7 +136,7 @@ def test_scale_follows_typical_values_not_the_maximum(write):
 
 
 def test_missing_values_stay_nan(write):
-    data = aw.read_spectra(write("a.csv", "400,410,420,430,440\n,NA,#DIV/0!,nan,0.5\n"))
+    data = aw.read_spectra(write("a.csv", "400,410,420,430,440\n,NA,#DIV/0!,-9999,0.5\n"))
     np.testing.assert_array_equal(data.X, [[np.nan] * 4 + [0.5]])
 
 

@@ -27,7 +27,7 @@ _HEADER = struct.Struct(
     "42x2f32x"  # 444: splices
 )
 _REFERENCE_BLOCK = struct.Struct("<Hd8xH")
-_NUMBER_FORMATS = {0: np.dtype("<f4"), 1: np.dtype("<i4"), 2: np.dtype("<f8")}
+_NUMBER_FORMATS = dict(enumerate(np.dtype(code) for code in ("<f4", "<i4", "<f8")))
 _VERSIONS = {b"ASD": "ASD", b"as6": "ASD 6", b"as7": "ASD 7", b"as8": "ASD 8"}
 _REFLECTANCE, _TRANSMITTANCE = 1, 6
 _QUANTITIES = {0: "raw counts", 2: "radiance", 4: "irradiance", _TRANSMITTANCE: "transmittance"}
@@ -50,6 +50,7 @@ def read_asd(path: str, options: Options) -> Scans:
     end = _HEADER.size + n_bands * dtype.itemsize
     _require(data, end)
     target = np.frombuffer(data, dtype, n_bands, _HEADER.size)
+    reference_time: str | None
     if tag == b"ASD":
         if kind != _REFLECTANCE:
             raise _not_reflectance(kind)

@@ -17,6 +17,10 @@ _BAND = re.compile(
     re.IGNORECASE,
 )
 _THOUSANDS_SPACE = re.compile(r"(?<=^[12])[ '](?=[0-9]{3}\b)")
+_NUMBERED_BAND = re.compile(r"b(?:and)?[ _]?[0-9]+[ _:(\[]+([0-9]+(?:[.,][0-9]+)?) ?nm[)\]]?")
+_COLOUR = re.compile(r"^(?:coastal|blue|green|yellow|red[ _-]?edge|red|nir|swir)[ _(]*")
+_SPECTRAL_WORDS = re.compile(r"(?:[\W_]|wave(?:length)?|wv?l|nm|band|ref(?:l|lectance)?|[xrbw])*")
+_MANY_BANDS = 10
 _WAVELENGTH_NAME = re.compile(
     r"[#\s]*(?:wave[ _.]?lengths?|wave|wvl|wavl|wl|w\.length|lambda|λ|bands?|nm|[uµμ]m"
     r"|nanomet\w+|micromet\w+|wellenlänge|longueur d.onde|longitud de onda|波长)(?![a-z]).{0,20}",
@@ -30,6 +34,8 @@ class Bands(NamedTuple):
     columns: NDArray[np.intp]
     axis: Axis
     in_percent: bool
+    is_named_so: bool
+    """The headers are bare numbers or say that they are bands, unlike leaf400 and leaf401."""
 
 
 def names_wavelengths(name: str) -> bool:
@@ -44,22 +50,19 @@ def is_monotonic(numbers: NDArray[np.float64]) -> bool:
 
 
 def find_bands(header: list[str]) -> Bands | None:
-    """Find the largest family of headers that differ only in a number which is a wavelength."""
+    """Find the family of headers that differ only in a number which is a wavelength."""
     families: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for column, name in enumerate(header):
         if name.isdecimal():
             families["", ""][column] = float(name)
-        elif match := _BAND.fullmatch(_THOUSANDS_SPACE.sub("", normalize("NFKC", name))):
-            prefix, number, suffix = match.groups()
-            families[prefix.lower(), suffix.lower()][column] = float(number.replace(",", "."))
-    found = [
-        bands
-        for affixes, family in families.items()
-        if (bands := _as_bands(family, "%" in "".join(affixes))) is not None
-    ]
+        elif parts := _split_name(name):
+            families[parts[0], parts[2]][column] = float(parts[1].replace(",", "."))
+    found = [bands for key, family in families.items() if (bands := _as_bands(family, *key))]
     if not found:
         return None
-    best, *others = sorted(found, key=lambda bands: -len(bands.axis))
+    # A few columns such as yield_2021 and yield_2022 give way to any that are named like bands.
+    found.sort(key=lambda b: (len(b.axis) >= _MANY_BANDS, b.is_named_so, len(b.axis)), reverse=True)
+    best, *others = found
     if others and np.array_equal(others[0].axis, best.axis):
         raise ValueError(
             f"There are two sets of band columns, {header[best.columns[0]]!r}... and "
@@ -70,28 +73,46 @@ def find_bands(header: list[str]) -> Bands | None:
     return best
 
 
-def _as_bands(family: dict[int, float], in_percent: bool) -> Bands | None:
+def _split_name(name: str) -> tuple[str, str, str] | None:
+    """Split a header into what comes before its wavelength, that number, and what follows."""
+    name = _THOUSANDS_SPACE.sub("", normalize("NFKC", name).lower())
+    if match := _NUMBERED_BAND.fullmatch(name):
+        return "band", match[1], ""
+    if match := _BAND.fullmatch(name):
+        return _COLOUR.sub("band", match[1]), match[2], match[3]
+    return None
+
+
+def _as_bands(family: dict[int, float], prefix: str, suffix: str) -> Bands | None:
     columns, numbers = np.array(list(family)), np.array(list(family.values()))
     # V1, V2... count columns; they say nothing of wavelength.
-    if len(numbers) < 2 or (numbers[0] <= 1 and (np.diff(numbers) == 1).all()):
+    if len(numbers) < 2 or (numbers[0] <= 1 and (numbers[1:] == numbers[:-1] + 1).all()):
         return None
     if (axis := nanometres(numbers)) is None:
-        return None
+        # Other columns may be named 1, 2, 3.
+        kept = (numbers > 99) | (numbers != numbers.round())
+        columns, numbers = columns[kept], numbers[kept]
+        is_most = 2 * len(numbers) > max(len(kept), 2) and is_monotonic(numbers)
+        if not is_most or (axis := nanometres(numbers)) is None:
+            return None
     # A row of 0-1 reflectance would pass for micrometres but for its ups and downs.
-    if axis[0] != numbers[0].round(8) and not (is_monotonic(axis) and axis.min() < 3000):
+    if numbers.max() < axis.min() and not (is_monotonic(axis) and (numbers % 1).any()):
         return None
-    return Bands(columns, axis, in_percent)
+    is_named_so = _SPECTRAL_WORDS.fullmatch(prefix + suffix) is not None
+    return Bands(columns, axis, "%" in prefix + suffix, is_named_so)
 
 
 def _refuse_stray_end(bands: Bands, header: list[str]) -> None:
     """Catch a column named after a year, say, beside the bands."""
-    if len(bands.axis) < 10 or is_monotonic(bands.axis):
+    if len(bands.axis) < _MANY_BANDS:
         return
     for end, rest in ((0, bands.axis[1:]), (-1, bands.axis[:-1])):
-        if is_monotonic(rest) and np.abs(rest - bands.axis[end]).min() > np.ptp(rest) / 4:
+        steps = np.abs(np.diff(rest))
+        is_far = np.abs(rest - bands.axis[end]).min() > max(np.ptp(rest) / 4, 20 * steps.max())
+        if is_far and is_monotonic(rest):
             raise ValueError(
-                f"The column {header[bands.columns[end]]!r} is out of order with the other "
-                "bands. If it is not a band, rename it; if it is, sort the columns."
+                f"The column {header[bands.columns[end]]!r} lies far from the other bands. "
+                "If it is not a band, rename it; if it is, move it between two others."
             )
 
 
@@ -110,7 +131,9 @@ def _refuse_odd_band(bands: Bands, header: list[str]) -> None:
     """Catch a band whose header is mistyped, which would pass for metadata."""
     step = np.median(np.abs(np.diff(bands.axis)))
     for column, at in columns_beside(bands, len(header)).items():
-        numbers = np.array(re.findall(r"[0-9]+(?:\.[0-9]+)?", header[column]), dtype=float)
+        # NDVI705 is an index.
+        name = re.sub(r"[A-Za-z]{2}[0-9.]+", "", header[column])
+        numbers = np.array(re.findall(r"[0-9]+(?:\.[0-9]+)?", name), dtype=float)
         distances = np.abs(np.outer([1, 1000], numbers) - bands.axis[at])
         if len(bands.axis) >= 3 and ((distances > 0) & (distances < min(1.5 * step, 15))).any():
             raise ValueError(

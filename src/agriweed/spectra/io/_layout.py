@@ -69,15 +69,18 @@ def _wavelength_column(
         ahead = [cell_of(record, column).strip() for record in records[at + 1 : at + 20]]
         if any(map(names_wavelengths, ahead)) or not any(map(as_number, ahead)):
             continue
+        if not named and not _is_axis(_numbers_in(records[at + 1 : at + 20], column)):
+            continue
         numbers = _numbers_in(records[at + 1 :], column)
-        counts_rows = numbers[0] <= 1 and (np.diff(numbers) == 1).all()
+        counts_rows = numbers[0] <= 1 and (numbers[1:] == numbers[:-1] + 1).all()
         if len(numbers) < 2 or counts_rows:
             continue
         if bands is None and named:
             return column
-        if nanometres(numbers) is None:
-            continue
-        if is_monotonic(numbers) and len(numbers) > (0 if bands is None else len(bands.axis)):
+        # Headers such as 401, 402 may be the bands, or may number the scans.
+        has_rival = bands is not None and bands.is_named_so
+        is_longer = bands is None or len(numbers) > len(bands.axis)
+        if _is_axis(numbers) and (not has_rival or (named and is_longer)):
             return column
     return None
 
@@ -88,5 +91,10 @@ def _starts_bare_columns(records: list[Record], at: int) -> bool:
         return False
     if at and n_filled(records[at - 1]) == n_filled(records[at]) > 2:
         return False
-    numbers = _numbers_in(records[at:], 0)
-    return is_monotonic(numbers) and nanometres(numbers) is not None and numbers[0] != 1
+    # The first few rows settle it for most files that are not spectra.
+    ends = (at + _FEWEST_UNNAMED_BANDS, len(records))
+    return all(_is_axis(_numbers_in(records[at:end], 0)) for end in ends)
+
+
+def _is_axis(numbers: NDArray[np.float64]) -> bool:
+    return nanometres(numbers) is not None and is_monotonic(numbers) and numbers[0] != 1

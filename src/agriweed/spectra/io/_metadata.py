@@ -32,7 +32,7 @@ def file_metadata(files: list[File], scans: list[Scans], pattern: str | None) ->
         "scan": list(chain.from_iterable(names)),
     }
     if any(scan.lines for scan in scans):
-        lines = (scan.lines or [None] * n for scan, n in zip(scans, counts, strict=True))
+        lines = (scan.lines or [np.nan] * n for scan, n in zip(scans, counts, strict=True))
         columns["line"] = list(chain.from_iterable(lines))
     columns["folder"] = np.array([tidy(file.folder) for file in files], dtype=object)[file_of_row]
     _add(columns, _own_columns(scans, counts))

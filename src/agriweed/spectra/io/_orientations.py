@@ -31,6 +31,7 @@ from agriweed.spectra.io._scans import (
 )
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+_NO_DATA = (-999, -9999, -32768, -1.23e34)
 _ASD_NAME = re.compile(r"[^\d.].*\.\d{3}$|\.asd\b", re.IGNORECASE)
 
 
@@ -46,6 +47,9 @@ def scans_in_rows(header: list[str], body: list[Record], bands: Bands, options: 
         header, bands = ["", *header], bands._replace(columns=bands.columns + 1)
     values, texts, has_percent_signs = read_body(body, header, bands.columns)
     _refuse_unnamed_band(header, bands, values, texts)
+    micrometres = bands.axis / 1000
+    if header[bands.columns[0]].startswith("0") and np.allclose(values[0], micrometres, rtol=0.3):
+        raise ValueError("The first row holds reflectance. Add a header row with the wavelengths.")
     if (empty := np.flatnonzero(np.isnan(values[:, 0]))).size:
         empty = empty[np.isnan(values[empty]).all(axis=1)]
     if empty.size:
@@ -93,6 +97,8 @@ def finish(scans: Scans, options: Options, in_percent: bool) -> Scans:
     """Sort a table's bands and bring it to 0-1."""
     if not len(scans.values):
         raise ValueError("The table has a header but no scans.")
+    if np.fmin.reduce(scans.values, axis=None) <= max(_NO_DATA):
+        scans.values[np.isin(scans.values, _NO_DATA)] = np.nan
     scans.axis, scans.values = rising(scans.axis, scans.values)
     typical = typical_value(scans.values)
     # ViewSpec names each column after its file, and exports 0-1.
