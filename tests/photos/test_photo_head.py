@@ -32,6 +32,16 @@ def test_head_equals_scikit_learns_ridge(seed, n_features, alpha):
     np.testing.assert_allclose(features @ head.coef.T + head.intercept, expected, atol=1e-7)
 
 
+@pytest.mark.parametrize("shape", [(400, 900), (900, 100)])
+def test_float32_is_precise_enough_for_the_least_penalty(shape):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(shape[0], 6)) @ rng.normal(size=(6, shape[1]))
+    features += rng.normal(3, 0.3, shape)
+    rest = (rng.integers(3, size=shape[0]), None, np.ones(shape[0]), ALPHAS[:1], True)
+    single, double = (fit_linear_head(features.astype(t), *rest).coef for t in ("f4", "f8"))
+    assert np.abs(single - double).max() < 0.01 * np.abs(double).max()
+
+
 @pytest.mark.parametrize("n_features", [5, 40])
 def test_held_out_residuals_equal_refitting_without_each_group(n_features):
     features, codes, groups, weights = problem(0, n_features)

@@ -1,5 +1,6 @@
 """The table of backbones, and the description of a network that is built on one."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
@@ -117,6 +118,15 @@ class NetworkState(TypedDict):
     design: dict[str, Any]
     weights: Arrays
     fingerprint: str
+
+
+def network_state(design: Design, weights: Arrays) -> NetworkState:
+    """Take over `weights`, and fingerprint them for the caches."""
+    digest = hashlib.sha256()
+    for array in weights:
+        array.setflags(write=False)
+        digest.update(np.ascontiguousarray(array).data)
+    return {"design": design._asdict(), "weights": weights, "fingerprint": digest.hexdigest()}
 
 
 class Runtime(NamedTuple):

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -59,6 +60,9 @@ _DECODER_ERRORS = (
     Image.DecompressionBombError,
 )
 
+# An image that occurs twice in a list must not read its file from two threads at once.
+_loading = threading.Lock()
+
 
 def load_photo(path: Photo, size: int | tuple[int, int] | None = None) -> Pixels:
     """Read a photo as upright 8-bit RGB.
@@ -90,7 +94,9 @@ def load_photo(path: Photo, size: int | tuple[int, int] | None = None) -> Pixels
     if isinstance(path, np.ndarray):
         return _as_pixels(_image_from_array(path), target)
     if isinstance(path, Image.Image):
-        with naming_failures(getattr(path, "filename", "") or "a PIL image"):
+        with naming_failures(getattr(path, "filename", "") or "in a PIL image"):
+            with _loading:
+                path.load()
             return _as_pixels(path, target)
     with open_photo(path) as image:
         # A small photo is decoded in full, so that it equals the same photo passed as an array.

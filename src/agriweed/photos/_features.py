@@ -1,7 +1,7 @@
 """From photos to feature vectors: the code that the embedder and the classifier share."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +16,7 @@ from agriweed import __version__
 from agriweed._base.optional import require_extra
 from agriweed._base.parameters import check_choice, check_integer
 from agriweed._base.progress import progress
-from agriweed.photos._backbones import BACKBONES, Design, NetworkState, Runtime
+from agriweed.photos._backbones import BACKBONES, Design, NetworkState, Runtime, network_state
 from agriweed.photos._batches import check_photos, map_photos, stream_pixels
 from agriweed.photos._cache import FeatureCache, Vector
 from agriweed.photos._decoding import Photo, is_path, open_photo
@@ -132,13 +132,10 @@ class FeatureEstimator(BaseEstimator):
 def _initial_state(design: Design, source: WeightsSource) -> NetworkState:
     from agriweed.photos.networks.loading import load_weights
 
-    weights = load_weights(design, source)
-    for array in weights:
-        array.setflags(write=False)
-    return {"design": design._asdict(), "weights": weights, "fingerprint": source.identity}
+    return network_state(design, load_weights(design, source))
 
 
-def _check_headers(photos: Any) -> None:
+def _check_headers(photos: Iterable[Photo]) -> None:
     def check(path: Any) -> None:
         with open_photo(path):
             pass

@@ -1,6 +1,5 @@
 """The two ways to fit a photo classifier: solving for a head, or training by gradient descent."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from agriweed._base.folds import holdout_fold
 from agriweed._base.progress import progress
-from agriweed.photos._backbones import Design, NetworkState, Runtime
+from agriweed.photos._backbones import Design, NetworkState, Runtime, network_state
 from agriweed.photos._batches import map_photos
 from agriweed.photos._decoding import Photo, load_photo
 from agriweed.photos._linear_head import (
@@ -65,13 +64,7 @@ class Fitting(NamedTuple):
         if self.calibrate and valid is not None:
             sharpness = fit_sharpness(trainer.logits(valid), valid.codes, valid.weights)[0]
             coef, intercept = sharpness * coef, sharpness * intercept
-        weights = trainer.network.model.get_weights()
-        digest = hashlib.sha256()
-        for array in weights:
-            digest.update(np.ascontiguousarray(array).data)
-        network = NetworkState(
-            design=design._asdict(), weights=weights, fingerprint=digest.hexdigest()
-        )
+        network = network_state(design, trainer.network.model.get_weights())
         head = LinearHead(coef, intercept, alpha)
         return Fitted(network, head, history, trainer.best_epoch, trainer.count_trainable())
 

@@ -81,35 +81,32 @@ class RidgePath:
     """
 
     def __init__(self, rows: Floats, targets: Floats, root: Floats) -> None:
-        wide = rows.shape[0] <= rows.shape[1]
-        values, vectors = eigh(rows @ rows.T if wide else rows.T @ rows, driver="evd")
-        self.values = values.clip(0).astype(np.float64)
+        self.wide = rows.shape[0] <= rows.shape[1]
+        values, self.vectors = eigh(rows @ rows.T if self.wide else rows.T @ rows, driver="evd")
+        self.values = values.clip(0)
         # Either way, basis @ basis.T is rows @ rows.T.
-        self.basis = vectors * np.sqrt(self.values) if wide else (rows @ vectors).astype(np.float64)
-        self.rows, self.targets = rows, targets
+        self.basis = self.vectors * np.sqrt(self.values) if self.wide else rows @ self.vectors
+        self.rows, self.targets = rows, targets.astype(rows.dtype)
         self.constant = root / np.linalg.norm(root)
 
     def coefficients(self, alpha: float) -> Floats:
         """Return the solution, one column per target."""
-        dual = (self._residuals(alpha) / alpha).astype(self.rows.dtype)
-        return (self.rows.T @ dual).astype(np.float64)
+        along = (self.vectors if self.wide else self.basis).T @ self.targets
+        solution = self.vectors @ (along / (self.values + alpha)[:, None])
+        return (self.rows.T @ solution if self.wide else solution).astype(np.float64)
 
     def held_out_residuals(self, alpha: float, units: list[Codes]) -> Floats:
         """Return each row's residual under a fit that lacks its unit.
 
         Each array in `units` lists units of one size, with the members of a unit in a row.
         """
-        residuals = self._residuals(alpha)
         hat_root = np.hstack([self.basis / np.sqrt(self.values + alpha), self.constant])
+        residuals = self.targets - hat_root @ (hat_root.T @ self.targets)
         for members in units:
             part = hat_root[members]
             rest = np.eye(members.shape[1]) - part @ part.transpose(0, 2, 1)
             residuals[members] = np.linalg.solve(rest, residuals[members])
         return residuals
-
-    def _residuals(self, alpha: float) -> Floats:
-        shrunk = self.basis.T @ self.targets / (self.values + alpha)[:, None]
-        return self.targets - self.basis @ shrunk
 
 
 def _units_to_hold_out(codes: Codes, groups: Codes | None) -> list[Codes]:
