@@ -136,9 +136,25 @@ def _squared_distances(rows: Floats, others: Floats) -> Floats:
 
 
 def _student_kernel(points: Floats, others: Floats) -> Floats:
-    kernel = _squared_distances(points, others)
-    kernel += 1
-    return np.reciprocal(kernel, out=kernel)
+    """Return 1 / (1 + squared distance), with the whole denominator from one matrix product."""
+    left = np.column_stack([-2 * points, 1 + np.vecdot(points, points), np.ones_like(points[:, 0])])
+    kernel = left @ np.vstack([others.T, np.ones_like(others[:, 0]), np.vecdot(others, others)])
+    return np.divide(1, kernel, out=kernel)
+
+
+def _forces(affinities: Floats, points: Floats, others: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each point's attraction, its repulsion before normalising, and its kernel's sum.
+
+    The last column of a force holds the total weight behind it.
+    """
+    kernel = _student_kernel(points, others)
+    targets = np.column_stack([others, np.ones_like(others[:, 0])])
+    totals = kernel @ targets[:, -1]
+    pull = (affinities * kernel) @ targets
+    push = np.square(kernel, out=kernel) @ targets
+    for force in (pull, push):
+        force[:, :-1] -= force[:, -1:] * points
+    return pull, push, totals
 
 
 def _affinities(distances: Floats, perplexity: float) -> Floats:
@@ -173,17 +189,17 @@ def _lay_out(joint: Floats, start: Floats, n_steps: int) -> Floats:
     """Descend the KL divergence with momentum and a gain for each coordinate."""
     joint, points = joint.astype(np.float32), start.astype(np.float32)
     velocity, gains = np.zeros_like(points), np.ones_like(points)
+    size = 2 * _BLOCK_NUMBERS // len(points)
+    blocks = [slice(first, first + size) for first in range(0, len(points), size)]
     for step in progress(range(n_steps), "t-SNE", unit="step"):
         exaggeration, momentum = (_EXAGGERATION, 0.5) if step < n_steps // 4 else (1, 0.8)
-        kernel = _student_kernel(points, points)
-        np.fill_diagonal(kernel, 0)
-        forces = kernel * (-1 / (exaggeration * kernel.sum()))
-        forces += joint
-        forces *= kernel
-        gradient = forces.sum(axis=1, keepdims=True) * points - forces @ points
+        parts = [_forces(joint[rows], points[rows], points) for rows in blocks]
+        pull, push, totals = map(np.concatenate, zip(*parts, strict=True))
+        # Each total includes the point's kernel with itself, which is 1.
+        gradient = (push / (exaggeration * (totals - 1).sum()) - pull)[:, :-1]
         gains = np.maximum(np.where(velocity * gradient < 0, gains + 0.2, gains * 0.8), 0.01)
-        # Each row's affinities sum to about 1 / n, so a rate of n is a step to its neighbours.
-        velocity = momentum * velocity - len(points) * gains * gradient
+        # Each row's affinities sum to about 1 / n, so this goes half way to its neighbours.
+        velocity = momentum * velocity - len(points) / 2 * gains * gradient
         points += velocity
         points -= points.mean(axis=0)
     return points.astype(np.float64)
@@ -193,10 +209,7 @@ def _place(affinities: Floats, embedding: Floats) -> Floats:
     """Lower each row's own KL divergence from the fixed map, from its nearest neighbour."""
     points = embedding[affinities.argmax(axis=1)]
     for _ in range(_PLACING_STEPS):
-        kernel = _student_kernel(points, embedding)
-        pull = affinities * kernel
-        forces = pull - kernel**2 / kernel.sum(axis=1, keepdims=True)
-        gradient = forces.sum(axis=1, keepdims=True) * points - forces @ embedding
+        pull, push, totals = _forces(affinities, points, embedding)
         # The total pull bounds the curvature of the attraction, so this step does not overshoot.
-        points -= gradient / pull.sum(axis=1, keepdims=True)
+        points += (pull - push / totals[:, None])[:, :-1] / pull[:, -1:]
     return points
