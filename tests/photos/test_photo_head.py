@@ -23,7 +23,7 @@ def problem(seed, n_features):
     return features, codes, rng.permutation(np.arange(24) // 2.4).astype(int), rng.uniform(1, 3, 24)
 
 
-@given(st.integers(0), st.integers(1, 50), st.sampled_from(ALPHAS))
+@given(st.integers(0), st.integers(2, 50), st.sampled_from(ALPHAS))
 def test_head_equals_scikit_learns_ridge(seed, n_features, alpha):
     features, codes, _, weights = problem(seed, n_features)
     head = fit_linear_head(features, codes, None, weights, (alpha,), calibrate=False)

@@ -175,6 +175,8 @@ PHOTOS_THEN_SPECTRA = [
 @pytest.mark.torch
 @pytest.mark.parametrize("order", [1, -1], ids=["photos first", "spectra first"])
 def test_both_frameworks_train_in_one_process(tiny, order):
+    # DINOv2 brings in TensorFlow's compiler, which has clashed with the one that torch loads.
+    tiny = tiny | {"backbone": "dinov2_small", "layers": "block1", "image_size": 28}
     lines = ["import agriweed as aw, numpy", "rng = numpy.random.default_rng(0)"]
     script = "\n".join(lines + PHOTOS_THEN_SPECTRA[::order]).format(tiny=tiny)
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

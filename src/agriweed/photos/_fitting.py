@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from agriweed._base.folds import holdout_fold
 from agriweed._base.progress import progress
 from agriweed.photos._backbones import Design, NetworkState, Runtime, network_state

@@ -136,7 +136,7 @@ class MistakesDisplay:
             This display.
         """
         n_shown = min(check_integer("max_photos", max_photos, 1, 200), len(self.photos))
-        self.axes_ = panels_or_new(ax, max(n_shown, 1), n_columns=4, panel_size=(2.7, 3.1))
+        self.axes_ = panels_or_new(ax, max(n_shown, 1), n_columns=4, panel_size=(2.7, 3.5))
         self.figure_ = self.axes_[0].figure
         if not n_shown:
             self.axes_[0].text(0.5, 0.5, "No mistakes", ha="center", va="center")
