@@ -10,7 +10,7 @@ import nox
 
 PYTHONS = ["3.11", "3.12", "3.13"]
 
-nox.options.sessions = ["tests", "core", "lowest", "lint", "types", "docs"]
+nox.options.sessions = ["tests", "core", "lowest", "lint", "types", "docs", "examples"]
 
 
 def run_pytest(session: nox.Session, *arguments: str) -> None:
@@ -72,6 +72,21 @@ def docs(session: nox.Session) -> None:
     """Build the manual in docs/_build, with warnings as errors."""
     session.install("-e", ".[docs]")
     session.run("sphinx-build", "-W", "--keep-going", "-q", "docs", "docs/_build")
+
+
+@nox.session
+def examples(session: nox.Session) -> None:
+    """Run the notebooks, and leave copies with their output in build/examples."""
+    session.install("-e", ".[all]", "nbconvert", "ipykernel")
+    notebooks = session.posargs or sorted(map(str, Path("examples").glob("*.ipynb")))
+    session.run(
+        "jupyter",
+        "nbconvert",
+        "--execute",
+        "--to=notebook",
+        "--output-dir=build/examples",
+        *notebooks,
+    )
 
 
 @nox.session

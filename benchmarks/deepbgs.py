@@ -6,6 +6,7 @@ import pandas as pd
 import torch
 from baselines import baselines
 from common import CHECKPOINTS, FOLD_SEED, REAL_SETS, publish, real_spectra, run_parts
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from torch import nn
 
@@ -14,37 +15,42 @@ from agriweed.spectra.networks._deepbgs import PUBLISHED_NETWORK
 from agriweed.spectra.networks._modules import build_network
 
 TIMED_EPOCHS = 3
+PAPER_FOLDS = {"parthenium": 2, "ely_crops": 2, "peanut_stem_rot": 5}
 
 
 def published():
     return make_pipeline(aw.SNV(), aw.DeepBGSClassifier.paper(random_state=0, verbose=False))
 
 
-def balanced_accuracies(models, name):
+def balanced_accuracies(models, name, n_folds=5):
     X, y = real_spectra(name)
-    table = aw.compare(models, X, y, random_state=FOLD_SEED, checkpoint=CHECKPOINTS, n_jobs=2)
+    folds = list(StratifiedKFold(5, shuffle=True, random_state=FOLD_SEED).split(X, y))[:n_folds]
+    table = aw.compare(models, X, y, cv=folds, checkpoint=CHECKPOINTS, n_jobs=2)
     return table.set_index("model")["balanced_accuracy"]
 
 
 def accuracy():
-    default = aw.DeepBGSClassifier(random_state=0, verbose=False)
-    ridge = next(name for name in baselines() if "ridge" in name)
+    default = aw.recipes.pipeline("deepbgs")
     models = {
         "`DeepBGSClassifier()`": default,
-        "the same, after SNV": make_pipeline(aw.SNV(), default),
-        "`DeepBGSClassifier.paper()`, after SNV": published(),
-        ridge: baselines()[ridge],
+        "The same, after SNV": aw.recipes.pipeline("deepbgs", "snv"),
+        "Derivative + ridge": baselines()["Derivative + ridge"],
     }
     scores = pd.DataFrame({name: balanced_accuracies(models, name) for name in REAL_SETS})
+    pair = {"default": default, "paper": published()}
+    paired = pd.DataFrame(
+        {name: balanced_accuracies(pair, name, n) for name, n in PAPER_FOLDS.items()}
+    )
     scores = scores.loc[list(models)]
-    ours, _, paper, linear = scores.to_numpy()
-    scores.loc["Default's errors as a share of `paper()`'s"] = (1 - ours) / (1 - paper)
-    scores.loc["Default less ridge"] = ours - linear
+    scores.loc["`DeepBGSClassifier.paper()`, after SNV"] = paired.loc["paper"]
+    errors = 1 - paired
+    scores.loc["Default's errors / `paper()`'s"] = errors.loc["default"] / errors.loc["paper"]
     publish(
         "deepbgs_accuracy",
         scores.map("{:.3f}".format).reset_index(names="Model"),
-        f"Balanced accuracy, shuffled stratified 5-fold CV with fold seed {FOLD_SEED}, "
-        "which was not used to choose the defaults.",
+        f"Balanced accuracy, shuffled stratified 5-fold CV with fold seed {FOLD_SEED}, which was "
+        "not used to choose the defaults. `paper()` takes minutes a fit, so on parthenium and "
+        "ely_crops the last two rows use the first two folds only.",
     )
 
 

@@ -13,8 +13,8 @@ PACKAGE = Path(aw.__file__).parent
 # A part may import only from lower levels, and from itself.
 LEVELS = [
     {"_base"},
-    {"spectra", "photos", "datasets"},
-    {"evaluation", "persistence", "mapping"},
+    {"spectra", "photos"},
+    {"datasets", "evaluation", "persistence", "mapping"},
     {"caution", "recipes", "plot"},
     {"report"},
     {"cli"},

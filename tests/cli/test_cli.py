@@ -54,7 +54,8 @@ def test_the_demo_learns_and_says_that_it_is_simulated(run):
 
 def test_evaluate_prints_what_the_library_gives(run, tmp_path):
     printed = run(
-        "evaluate leaves.csv --label species --group plant --crop rice --report r.html --predictions p.csv"
+        "evaluate leaves.csv --label species --group plant "
+        "--crop rice --report r.html --predictions p.csv"
     )
     expected = aw.evaluate(aw.SpectralEnsembleClassifier(), SPECTRA, LABELS, groups=DATA.groups)
     assert printed.strip() == repr(expected)
@@ -72,7 +73,8 @@ def test_evaluate_on_a_held_out_batch(run):
 @pytest.mark.parametrize("model", ["ensemble", "svm"])
 def test_train_then_predict_flags_a_stranger(run, model):
     run(
-        f"train leaves.csv --label species --group plant --model {model} --cv 2 --exclude 1350-1450 -o m"
+        "train leaves.csv --label species --group plant "
+        f"--model {model} --cv 2 --exclude 1350-1450 -o m"
     )
     new = SPECTRA.iloc[[0, 3, 6]].copy()
     new.iloc[2] = np.linspace(0.05, 0.4, new.shape[1])

@@ -151,7 +151,7 @@ def test_dask_gives_the_same_results(tmp_path):
         cluster,
         distributed.Client(cluster) as client,
         distributed.get_task_stream(client) as tasks,
+        joblib.parallel_config(backend="dask", n_jobs=-1),
     ):
-        with joblib.parallel_config(backend="dask", n_jobs=-1):
-            assert run() == pytest.approx(expected)
+        assert run() == pytest.approx(expected)
     assert len(tasks.data) >= 3

@@ -48,7 +48,7 @@ def encode_labels(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], NDArr
 
 
 def encode_groups(groups: ArrayLike | None, n_rows: int) -> NDArray[np.intp] | None:
-    """Number the groups from 0, in order of first appearance."""
+    """Give each group a number from 0, in order of first appearance."""
     if groups is None:
         return None
     return pd.factorize(check_column(groups, n_rows, "groups"))[0]

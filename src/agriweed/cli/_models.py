@@ -26,8 +26,8 @@ def build_model(options: Namespace, spectra: bool, *, probabilities: bool = Fals
     if probabilities and not hasattr(model, "predict_proba"):
         model.set_params(model=CalibratedClassifierCV(model[-1], cv=options.cv, ensemble=False))
     if options.range or options.exclude:
-        bands = aw.BandRange(*(options.range or ()), exclude=options.exclude or ())
-        model.steps.insert(0, ("bands", bands))
+        start, stop = options.range or (None, None)
+        model.steps.insert(0, ("bands", aw.BandRange(start, stop, options.exclude or ())))
     return model
 
 

@@ -98,7 +98,7 @@ class Evaluation:
 
 
 def independent_units(problem: Problem, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Number the groups of `rows`, or the rows themselves if they hold no two groups."""
+    """Give each group among `rows` a number, or each row if they hold no two groups."""
     if problem.groups is not None and len(np.unique(problem.groups[rows])) > 1:
         rows = problem.groups[rows]
     return np.unique(rows, return_inverse=True)[1]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from agriweed.evaluation import Evaluation, scenario_accuracy
 from agriweed.plot._spectra import broken_at_gaps
 from agriweed.report._bands import explained_by_class, strongest_bands
 
-Part = str | pd.DataFrame | Figure
+Part: TypeAlias = str | pd.DataFrame | Figure
 
 _SCORE_TITLES = {
     "accuracy": "Accuracy",

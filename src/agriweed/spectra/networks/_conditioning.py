@@ -22,7 +22,7 @@ _CELLS = 600
 # As a share of the mean value: above it the level is a logarithm, and below it stays linear.
 _LOG_KNEE = 0.05
 # In cells: the slope that is a channel, and the one that is whitened.
-_SLOPE_WINDOWS = (15, 5)
+_SLOPE_WINDOWS = (15, 7)
 # In standard deviations. One wild band must not swamp a scan.
 _CLIP = 4.0
 # Directions with less variance than this, within a class, are mostly noise and stay unscaled.
