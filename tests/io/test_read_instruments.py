@@ -111,9 +111,15 @@ STORED = np.array([[0.125, 0.25, 0.5], [0.25, 0.5, 0.75]])
 @pytest.mark.parametrize(
     ("header_name", "header", "stored"),
     [
+        ("a.hdr", "\ufeff" + LIBRARY.replace("\n", "\r\n"), STORED.astype("<f4")),
+        (
+            "a.hdr",
+            f"{LIBRARY}description = {{20 °C,\nlines = 9}}".encode("cp1252"),
+            STORED.astype("<f4"),
+        ),
         ("a.hdr", LIBRARY, STORED.astype("<f4")),
         ("a.sli.hdr", LIBRARY + "byte order = 1\n", STORED.astype(">f4")),
-        ("a.HDR", LIBRARY.replace("{400, 410, 420}", "c(400, 410, 420)"), STORED.astype("<f4")),
+        ("a.HDR", LIBRARY.replace("{400, 410, 420}", "c(400,\n410, 420)"), STORED.astype("<f4")),
         ("a.hdr", LIBRARY.replace("400, 410, 420", "c(.4, .41, .42)"), STORED.astype("<f4")),
         ("a.hdr", LIBRARY + "Reflectance Scale Factor = 1000\n", (1000 * STORED).astype("<f4")),
         ("a.hdr", LIBRARY + "reflectance scale factor = 1\n", (100 * STORED).astype("<f4")),

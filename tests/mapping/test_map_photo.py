@@ -27,6 +27,7 @@ def field():
         (np.s_[5:50, 5:20], DARK_LEAF, 2),
         (np.s_[97:, 130:], PALE_LEAF, 3),
         (np.s_[70:80, :10], 0, 0),
+        (np.s_[70:90, 50:60], (150, 125, 50), 1),
         (np.s_[3:4, 100:102], DARK_LEAF, 1),
     ):
         photo[place], truth[place] = colour, code

@@ -136,14 +136,15 @@ def test_a_search_over_steps_with_routed_groups(leaves, path):
     assert model_info(path)["wavelengths"] == X.columns.tolist()
 
 
-@pytest.mark.parametrize("name", ["tree", "svm", "xgboost", "plsda"])
+@pytest.mark.parametrize(
+    "name", ["tree", "svm", "plsda", pytest.param("xgboost", marks=pytest.mark.xgboost)]
+)
 def test_recipes(leaves, path, name):
-    if name == "xgboost":
-        pytest.importorskip("xgboost")
     X, y, _ = leaves
     assert_round_trip(aw.recipes.pipeline(name, features="pca").fit(X, y), X, path)
 
 
+@pytest.mark.xgboost
 def test_xgboost_itself(leaves, path):
     X, y, _ = leaves
     last = pytest.importorskip("xgboost").XGBClassifier(n_estimators=3, n_jobs=1)

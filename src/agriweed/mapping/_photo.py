@@ -105,5 +105,7 @@ def _mask(pixels: NDArray[np.uint8], min_green: float | None) -> NDArray[Any]:
     is_plant: Any = True
     if min_green is not None:
         is_plant = (3 * green - total >= min_green * total) & (total >= _DARKEST_PLANT)
+        # Ochre soil has excess green too, from its lack of blue.
+        is_plant &= green >= 0.95 * red
     # Mosaics are padded with pure black or white, and transparent pixels load as white.
     return np.where((total == 0) | (total == 3 * 255), NO_DATA, SOIL + is_plant)

@@ -137,7 +137,7 @@ def model_info(path: str | os.PathLike[str]) -> dict[str, Any]:
     Parameters
     ----------
     path : path-like
-        The file.
+        A file that `save` wrote.
 
     Returns
     -------

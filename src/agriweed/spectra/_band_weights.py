@@ -97,12 +97,14 @@ def gaussian_response(source: Axis, target: Axis, fwhm: Axis) -> csr_array:
 
 def apply_weights(weights: csr_array, values: NDArray[Any]) -> NDArray[Any]:
     """Resample the rows of `values`, keeping their float type."""
-    weights = weights.astype(values.dtype, copy=False)
+    used, columns = np.unique(weights.indices, return_inverse=True)
+    parts = (weights.data.astype(values.dtype), columns, weights.indptr)
+    weights = csr_array(parts, (weights.shape[0], len(used)))
     result = np.empty((len(values), weights.shape[0]), values.dtype)
     # The product needs each block transposed, which is quick while the block fits in the cache.
     step = max(16, _VALUES_AT_ONCE // max(weights.shape))
     for start in range(0, len(values), step):
-        result[start : start + step] = (weights @ values[start : start + step].T).T
+        result[start : start + step] = (weights @ values[start : start + step].T[used]).T
     return result
 
 

@@ -30,7 +30,7 @@ class Resample(SpectralTransformer):
         Gaussian response, and wider bands hold less noise and less detail. Without it, the two
         nearest bands are interpolated linearly.
     wavelengths : array-like of shape (n_bands,), optional
-        The input's axis in nm, for input that has no column labels.
+        The input's bands in nm, needed only for an array.
 
     Attributes
     ----------
@@ -39,7 +39,7 @@ class Resample(SpectralTransformer):
     weights_ : scipy.sparse.csr_array of shape (n_bands_out, n_bands)
         The share of each input band in each output band.
     wavelengths_ : ndarray of shape (n_bands,)
-        The axis seen in ``fit``, in nm.
+        The input's axis, in nm.
 
     Examples
     --------
@@ -88,7 +88,7 @@ class Resample(SpectralTransformer):
 
     def _transform(self, values: Floats) -> Floats:
         weights = self.weights_
-        # The product trusts its indices, and these may have come from a file.
+        # The product trusts the row starts, and these may have come from a file.
         weights.check_format()
         return apply_weights(weights, values)
 

@@ -51,8 +51,8 @@ class SpliceCorrection(SpectralTransformer):
     method : {"multiplicative", "additive"}, default="multiplicative"
         Scale or shift the outer detector. Scaling keeps a leaf's dark red bands positive, which
         shifting may not. Where the two sides differ twofold or in sign, it shifts too.
-    wavelengths : array-like of shape (n_bands,), optional
-        The axis in nm, for input that has no column labels.
+    wavelengths : array-like of float, optional
+        Each column's nm, where X is an array and cannot say so itself.
 
     Attributes
     ----------
@@ -60,7 +60,7 @@ class SpliceCorrection(SpectralTransformer):
         The splices in nm that every scan is corrected at: those given, or those found in a
         quarter of the scans. The other usual ones are corrected only in scans that show them.
     wavelengths_ : ndarray of shape (n_bands,)
-        The axis seen in ``fit``, in nm.
+        The bands that ``fit`` saw, in nm.
 
     Examples
     --------

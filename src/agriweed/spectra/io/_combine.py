@@ -39,8 +39,10 @@ def stack(files: list[File], scans: list[Scans], resample: ArrayLike | None) -> 
                 weights = interpolation(source, axis)
             except ValueError as error:
                 raise ValueError(f"{files[members[0]].path}: {error}") from error
-            for at in members:
-                blocks[at] = apply_weights(weights, blocks[at])
+            joined = apply_weights(weights, np.concatenate([blocks[at] for at in members]))
+            ends = np.cumsum([len(blocks[at]) for at in members])
+            for at, block in zip(members, np.split(joined, ends[:-1]), strict=True):
+                blocks[at] = block
     return spectra_frame(blocks[0] if len(blocks) == 1 else np.concatenate(blocks), axis.copy())
 
 

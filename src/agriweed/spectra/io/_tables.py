@@ -62,7 +62,7 @@ def read_parquet(path: str, options: Options) -> Scans:
         columns = {str(name): column for name, column in others.items()}
         return finish(Scans(bands.axis, values, {}, columns), options, bands.in_percent)
     # One scan per column is rare here and never long, so it may take the way of text.
-    rows = [header, *frame.astype(object).fillna("").to_numpy().tolist()]
+    rows = [header, *np.where(frame.isna(), "", frame.to_numpy(object)).tolist()]
     return table_scans([Record(n, SEP.join(map(str, row))) for n, row in enumerate(rows)], options)
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,12 @@ from numpy.typing import NDArray
 from agriweed._base.axis import Axis
 from agriweed._base.parameters import check_choice
 from agriweed.spectra.io._scans import (
-    MAX_SMALL_FILE_BYTES,
     Options,
     Scans,
     check_size,
     choose_scale,
     nanometres,
+    read_small_file,
     rescale,
     rising,
     typical_value,
@@ -30,6 +29,7 @@ _DATA_SUFFIXES = (".sli", ".esl", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip"
 _STORED_AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 # ENVI's custom for whole-number reflectance, which many headers leave unsaid.
 _USUAL_SCALES = (1, 100, 10_000)
+_FIELD = re.compile(r"^([^=\n]+)=[ \t]*(\{[^}]*\}?|c\([^)]*\)?|.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -168,22 +168,17 @@ def _first_file(folder: Path, stems: tuple[str, ...], suffixes: tuple[str, ...])
 
 
 def _read_header(path: Path) -> dict[str, Any]:
-    from spectral.io import envi
-
-    if path.stat().st_size > MAX_SMALL_FILE_BYTES:
-        raise ValueError("It is far too large for an ENVI header.")
-    try:
-        # It warns of capitals in field names, which are usual.
-        with warnings.catch_warnings(action="ignore"):
-            fields = envi.read_envi_header(str(path))
-    except envi.EnviHeaderParsingError as error:
-        raise ValueError("Its header has a '{' that never closes; it may be cut short.") from error
-    except (envi.EnviException, UnicodeError) as error:
-        raise ValueError(
-            "Its header must be plain text, without a byte-order mark, that starts with ENVI."
-        ) from error
-    defaults = {"byte order": "0", "interleave": "bsq"}
-    return defaults | {name.lower(): value for name, value in fields.items()}
+    # spectral's own parser fails on a byte-order mark, and on a µ or ° from another locale.
+    text = "\n".join(read_small_file(str(path)).decode("utf-8-sig", "replace").splitlines())
+    if not text.lstrip().startswith("ENVI"):
+        raise ValueError("Its header does not start with ENVI.")
+    header: dict[str, Any] = {"byte order": "0", "interleave": "bsq"}
+    for name, value in _FIELD.findall(re.sub(r"(?m)^;.*", "", text)):
+        if value.startswith("{") and not value.endswith("}"):
+            raise ValueError("Its header has a '{' that never closes; it may be cut short.")
+        value = value.replace("\n", " ").strip()
+        header[name.strip().lower()] = value[1:-1].split(",") if value[:1] == "{" else value
+    return header
 
 
 def _items(field: str | list[str]) -> list[str]:
