@@ -32,8 +32,8 @@ def file_metadata(files: list[File], scans: list[Scans], pattern: str | None) ->
         "scan": list(chain.from_iterable(names)),
     }
     if any(scan.lines for scan in scans):
-        lines = (scan.lines or [np.nan] * n for scan, n in zip(scans, counts, strict=True))
-        columns["line"] = list(chain.from_iterable(lines))
+        lines = (scan.lines or np.full(len(scan.values), np.nan) for scan in scans)
+        columns["line"] = np.concatenate(list(lines))
     columns["folder"] = np.array([tidy(file.folder) for file in files], dtype=object)[file_of_row]
     _add(columns, _own_columns(scans, counts))
     for name, values in facts.items():
