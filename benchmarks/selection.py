@@ -170,9 +170,9 @@ def scale():
     )
 
 
-def shuffled(repeats=10):
+def shuffled(repeats=50):
     X, species = real_spectra("parthenium")
-    X = aw.SNV().fit_transform(X.loc[:, 400:2400:4])
+    X = aw.SNV().fit_transform(X.loc[:, 400:2400:10])
     rng = np.random.default_rng(100)
     shuffles = [rng.permutation(species == "PH") for _ in range(repeats)]
 
@@ -181,7 +181,7 @@ def shuffled(repeats=10):
         return f"{np.mean(scores):.3f} ± {np.std(scores, ddof=1) / repeats**0.5:.3f}"
 
     rows, classifier = [], aw.PLSDAClassifier(max_components=10)
-    for selector in (aw.SPA(), aw.CARS()):
+    for selector in (aw.SPA(max_bands=10), aw.CARS(n_runs=20)):
         inside = [aw.evaluate(make_pipeline(selector, classifier), X, y) for y in shuffles]
         before = [aw.evaluate(classifier, clone(selector).fit_transform(X, y), y) for y in shuffles]
         rows.append(
@@ -196,7 +196,7 @@ def shuffled(repeats=10):
         pd.DataFrame(rows),
         f"Balanced accuracy of PLS-DA over {repeats} shuffles of two-class labels, with its "
         "standard error; chance is 0.5. Parthenium spectra (Kganyago 2024) at 400-2400 nm in steps "
-        "of 4 nm, after SNV.",
+        "of 10 nm, after SNV; `SPA(max_bands=10)` and `CARS(n_runs=20)`.",
     )
 
 
