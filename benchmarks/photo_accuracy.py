@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from common import DATA, publish, run_parts
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifierCV
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.model_selection import StratifiedGroupKFold, train_test_split
 from sklearn.pipeline import make_pipeline
@@ -20,14 +20,14 @@ def baseline():
     last_layer = aw.ImageEmbedder(
         "inception_resnet_v2", layers="last", weigh_green=False, precision="float32"
     )
-    return make_pipeline(last_layer, StandardScaler(), LogisticRegression(max_iter=2000))
+    return make_pipeline(last_layer, StandardScaler(), RidgeClassifierCV(np.logspace(0, 4, 9)))
 
 
-def out_of_fold(model, name):
-    """Return the class codes and the held-out probabilities, with the shuffles end to end."""
+def out_of_fold(model, name, method):
+    """Return the class codes and the held-out results of a method, with the shuffles end to end."""
     photos = aw.read_photos(DATA / "photos" / name)
     codes = np.unique(photos.y, return_inverse=True)[1]
-    truth, probabilities = [], []
+    truth, results = [], []
     for seed in FOLD_SEEDS:
         folds = StratifiedGroupKFold(5, shuffle=True, random_state=seed)
         for train, test in folds.split(photos.X, codes, photos.groups):
@@ -35,8 +35,8 @@ def out_of_fold(model, name):
             groups = {"groups": photos.groups[train]} if takes_groups else {}
             model.fit(photos.X[train], codes[train], **groups)
             truth.append(codes[test])
-            probabilities.append(model.predict_proba(photos.X[test]))
-    return np.concatenate(truth), np.vstack(probabilities)
+            results.append(getattr(model, method)(photos.X[test]))
+    return np.concatenate(truth), np.concatenate(results)
 
 
 def accuracy():
@@ -44,27 +44,27 @@ def accuracy():
         "Baseline": baseline(),
         "`TransferImageClassifier()`": aw.TransferImageClassifier(),
         '`backbone="inception_resnet_v2"`': aw.TransferImageClassifier("inception_resnet_v2"),
-        '`backbone="efficientnet_b0"`': aw.TransferImageClassifier("efficientnet_b0"),
     }
     errors = pd.DataFrame(index=list(models), columns=SETS, dtype=float)
     for label, model in models.items():
         for name in SETS:
-            truth, probabilities = out_of_fold(model, name)
-            errors.loc[label, name] = 1 - balanced_accuracy_score(truth, probabilities.argmax(1))
+            errors.loc[label, name] = 1 - balanced_accuracy_score(
+                *out_of_fold(model, name, "predict")
+            )
     share = errors / errors.loc["Baseline"]
     table = (1 - errors).map("{:.3f}".format) + share.map(" ({:.2f})".format)
     publish(
         "photo_accuracy",
         table.reset_index(names="Model"),
         f"Balanced accuracy, and in brackets the errors as a share of the baseline's. {FOLDS} The "
-        "baseline is logistic regression on InceptionResNetV2's standardised last layer at 299 px.",
+        "baseline is `RidgeClassifierCV` on InceptionResNetV2's standardised last layer at 299 px.",
     )
 
 
 def calibration():
     rows = []
     for name in SETS:
-        truth, probabilities = out_of_fold(aw.TransferImageClassifier(), name)
+        truth, probabilities = out_of_fold(aw.TransferImageClassifier(), name, "predict_proba")
         right, confidence = probabilities.argmax(axis=1) == truth, probabilities.max(axis=1)
         gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), right - confidence)
         rows.append(

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from common import DATA, best_seconds, publish, run_parts
 from PIL import Image
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifierCV
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -46,7 +46,7 @@ def plain_pillow(paths, size=299):
 
 
 class Baseline:
-    """InceptionResNetV2's pooled last layer, in plain Keras, under logistic regression."""
+    """InceptionResNetV2's pooled last layer, in plain Keras, under a ridge classifier."""
 
     def fit(self, X, y):
         import keras
@@ -58,7 +58,7 @@ class Baseline:
         embed = FunctionTransformer(
             lambda X: network.predict(plain_pillow(X) / 127.5 - 1, verbose=0)
         )
-        self.model = make_pipeline(embed, StandardScaler(), LogisticRegression()).fit(X, y)
+        self.model = make_pipeline(embed, StandardScaler(), RidgeClassifierCV()).fit(X, y)
 
     def predict(self, X):
         return self.model.predict(X)
@@ -174,7 +174,6 @@ def memory():
     tuning = {"fine_tune_from": -1, "layers": "block4", "max_epochs": 1, "validation_fraction": 0}
     for kind, settings in {"default fit": {}, "fine-tuning run": tuning}.items():
         sizes = in_new_process(fit_ten_times, settings)
-        print(np.round(sizes, 2))
         rows[f"After {kind} 1, 5 and 10"] = ", ".join(f"{sizes[n - 1]:.2f}" for n in (1, 5, 10))
     publish(
         "photo_memory",

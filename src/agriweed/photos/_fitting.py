@@ -1,5 +1,6 @@
 """The two ways to fit a photo classifier: solving for a head, or training by gradient descent."""
 
+import gc
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -50,6 +51,8 @@ class Fitting(NamedTuple):
         train, valid = _split(examples, recipe)
         _check_readable(examples.photos, recipe.verbose)
         n_classes = int(examples.codes.max()) + 1
+        # Keras models refer to themselves, so an earlier fold's would linger beside this one.
+        gc.collect()
         trainer = Trainer(design, self.network["weights"], n_classes, recipe, runtime)
         alpha = None
         if not design.conv_filters:
