@@ -30,7 +30,7 @@ _SHRINKAGE = 0.1
 # 0.5 would whiten; 1 would give the weights of a linear discriminant.
 _WHITENING_POWER = 0.75
 # Each channel's spread. The whitened one overfits most easily, so training noise hits it hardest.
-_STRENGTHS = (1.5, 1.5, 1.5, 0.75)
+_STRENGTHS = (1.5, 1.5, 1.5, 1.0)
 
 
 def fit_conditioning(windows: Floats, codes: NDArray[np.intp]) -> Conditioning:

@@ -29,7 +29,7 @@ class DeepBGSClassifier(NetworkClassifier):
 
     Parameters
     ----------
-    max_epochs : int, default=40
+    max_epochs : int, default=50
         Passes over the training data.
     lr : float, default=0.01
         The learning rate, at its peak.
@@ -50,13 +50,13 @@ class DeepBGSClassifier(NetworkClassifier):
         The last number is also the LSTM's number of steps.
     pool_windows : bool, default=False
         Whether pooling merges neighbouring windows as well as neighbouring bands.
-    lstm_layers, lstm_units : int, default=1 and 96
+    lstm_layers, lstm_units : int, default=1 and 192
         The size of the LSTM. With no layers, one dense layer of that many units replaces it.
     readout : {"all", "last"}, default="all"
         Which LSTM steps the dense layers see.
     dense_sizes : sequence of int, default=()
         Hidden dense layers after the LSTM.
-    dropout : float, default=0.5
+    dropout : float, default=0.6
         Dropout before the output layer.
     optimizer : {"adamw", "adam"}, default="adamw"
         AdamW decays the weights directly; Adam adds the decay to the gradient.
@@ -113,7 +113,7 @@ class DeepBGSClassifier(NetworkClassifier):
 
     def __init__(
         self,
-        max_epochs: int = 40,
+        max_epochs: int = 50,
         lr: float = 0.01,
         batch_size: int = 32,
         device: str = "auto",
@@ -125,10 +125,10 @@ class DeepBGSClassifier(NetworkClassifier):
         filters: Sequence[int] = (16, 16, 8),
         pool_windows: bool = False,
         lstm_layers: int = 1,
-        lstm_units: int = 96,
+        lstm_units: int = 192,
         readout: str = "all",
         dense_sizes: Sequence[int] = (),
-        dropout: float = 0.5,
+        dropout: float = 0.6,
         optimizer: str = "adamw",
         schedule: str = "one_cycle",
         weight_decay: float = 0.05,
