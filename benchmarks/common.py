@@ -32,6 +32,11 @@ def best_seconds(job: Callable[[], object], repeat: int = 7) -> float:
     return min(timeit.repeat(job, number=1, repeat=repeat))
 
 
+def race(*jobs: Callable[[], object], rounds: int) -> list[float]:
+    """Give each job's best time, taking turns so that a busy spell hits them all."""
+    return np.min([[best_seconds(job, 1) for job in jobs] for _ in range(rounds)], axis=0).tolist()
+
+
 def publish(name: str, table: pd.DataFrame, method: str) -> None:
     """Print a table and write it to docs/results/<name>.md, with its command and hardware."""
     script = Path(sys.argv[0]).resolve().relative_to(ROOT).as_posix()

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from baselines import baselines
-from common import DATA, REAL_SETS, best_seconds, publish, real_spectra, run_parts
+from common import REAL_SETS, best_seconds, publish, real_spectra, run_parts
 from memory import with_peak_gb
 from sklearn.metrics import log_loss
 
@@ -79,23 +79,6 @@ def calibration():
     )
 
 
-def rice():
-    rows = []
-    for n_bands, route in ((108, "CARS"), (16, "SPA")):
-        table = pd.read_csv(DATA / "spectra" / f"rice_barnyard_{n_bands}.csv", header=None)
-        X, y = table.iloc[:, :-1].to_numpy(), table.iloc[:, -1].to_numpy()
-        model = aw.SpectralEnsembleClassifier().fit(X[165:], y[165:])
-        right = (model.predict(X[:165]) == y[:165]).sum()
-        rows.append({"Bands": f"{n_bands}, from {route}", "Correct": f"{right} of 165"})
-    publish(
-        "ensemble_rice",
-        pd.DataFrame(rows),
-        "Rice against barnyard grass: the tables and the split of Tan et al. 2025, with 495 "
-        "training rows. These scores are optimistic: the bands appear to have been selected with "
-        "the test rows in view, and one test row is also a training row.",
-    )
-
-
 def fit_and_predict_seconds(n_rows, band_stride, dtype):
     # Ten classes and strong noise keep the task hard, so that many members stay in use.
     data = aw.datasets.simulate_leaf_spectra(
@@ -135,4 +118,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    run_parts(accuracy, calibration, rice, speed)
+    run_parts(accuracy, calibration, speed)

@@ -1,12 +1,13 @@
 """SNV and Savitzky-Golay against chemotools and scipy."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from chemotools.derivative import SavitzkyGolay
 from chemotools.scatter import StandardNormalVariate
-from common import best_seconds, publish, run_parts
+from common import publish, race, run_parts
 from scipy.signal import savgol_filter
 from sklearn.pipeline import make_pipeline
 
@@ -44,7 +45,7 @@ def speed():
                     np.array(ours(X))[:, 3:-3], theirs(X)[:, 3:-3], atol=1e-9
                 )
                 repeat = 5 if n_rows > 1000 else 25
-                mine, other = (best_seconds(lambda f=f, X=X: f(X), repeat) for f in (ours, theirs))
+                mine, other = race(partial(ours, X), partial(theirs, X), rounds=repeat)
                 row[f"{n_rows} rows"] = f"{1000 * mine:.1f} ms, {other / mine:.1f}x"
             rows.append(row)
     publish(

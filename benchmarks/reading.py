@@ -3,22 +3,16 @@
 import shutil
 import tempfile
 import tracemalloc
-from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import DATA, best_seconds, publish, real_spectra, run_parts
+from common import DATA, publish, race, real_spectra, run_parts
 from pyarrow import csv
 
 import agriweed as aw
-
-
-def race(*jobs: Callable[[], object], rounds: int) -> list[float]:
-    """Give each job's best time, taking turns so that a busy spell hits them all."""
-    return np.min([[best_seconds(job, 1) for job in jobs] for _ in range(rounds)], axis=0).tolist()
 
 
 def folders() -> None:

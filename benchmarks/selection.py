@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
-from common import best_seconds, publish, real_spectra, run_parts
+from common import best_seconds, publish, race, real_spectra, run_parts
 from memory import with_peak_gb
 from scipy.linalg import qr
 from sklearn.base import clone
@@ -20,10 +20,6 @@ START_STRIDE = 5
 def leaves(n_rows):
     data = aw.datasets.simulate_leaf_spectra(n_rows, scans_per_plant=1, random_state=0)
     return data.X, (data.y == "crop").astype(int)
-
-
-def race(*jobs, rounds):
-    return np.min([[best_seconds(job, 1) for job in jobs] for _ in range(rounds)], axis=0)
 
 
 def row(job, ours, peer, theirs):

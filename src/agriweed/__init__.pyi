@@ -7,9 +7,11 @@ from .evaluation import Evaluation as Evaluation
 from .evaluation import compare as compare
 from .evaluation import evaluate as evaluate
 from .evaluation import scenario_accuracy as scenario_accuracy
+from .mapping import WeedMap as WeedMap
 from .mapping import map_cube as map_cube
 from .mapping import map_photo as map_photo
 from .persistence import load as load
+from .persistence import model_info as model_info
 from .persistence import save as save
 from .photos import ImageEmbedder as ImageEmbedder
 from .photos import TransferImageClassifier as TransferImageClassifier
@@ -29,6 +31,7 @@ from .spectra.preprocessing import BandRange as BandRange
 from .spectra.preprocessing import MovingAverage as MovingAverage
 from .spectra.preprocessing import SavGol as SavGol
 from .spectra.preprocessing import Subsequence2D as Subsequence2D
+from .spectra.quality import SpectraCheck as SpectraCheck
 from .spectra.quality import check_spectra as check_spectra
 from .spectra.resampling import Resample as Resample
 from .spectra.selection import CARS as CARS

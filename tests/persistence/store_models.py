@@ -27,7 +27,8 @@ def spectral_models():
             RandomForestClassifier(3, random_state=0),
         ),
         "torch_deepbgs": make_pipeline(
-            aw.Resample(50), aw.DeepBGSClassifier(max_epochs=3, verbose=False, random_state=0)
+            aw.Resample(50),
+            aw.DeepBGSClassifier(max_epochs=3, lstm_units=8, verbose=False, random_state=0),
         ),
     }
 

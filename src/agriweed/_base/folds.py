@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import (
     GroupKFold,
@@ -67,6 +68,13 @@ def holdout_fold(
         "No validation split leaves every class in the training part. "
         "Add samples of the rarest class, or train without a validation split."
     )
+
+
+def balanced_order(codes: NDArray[np.intp], seed: int) -> NDArray[np.intp]:
+    """Shuffle the rows so that every leading part is as balanced as the classes allow."""
+    shuffled = np.random.default_rng(seed).permutation(len(codes))
+    turn = pd.Series(shuffled).groupby(codes[shuffled]).cumcount().to_numpy()
+    return shuffled[np.argsort(turn, kind="stable")]
 
 
 def _shuffled_splitter(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances_argmin_min
 
+from agriweed._base.folds import balanced_order
 from agriweed._base.pipelines import steps_of
 from agriweed._base.whitening import Matrix, rescale_directions, within_class_directions
 
@@ -34,15 +35,8 @@ def features_seen_by(model: Any, X: Any) -> Matrix:
 
 def fit_reference(features: Matrix, codes: NDArray[np.intp], seed: int) -> Reference:
     """Learn how samples of one class differ, and keep the known samples on that scale."""
-    if len(codes) > _MAX_REFERENCE_ROWS:
-        # Taking turns between the classes keeps rare ones from being sampled away.
-        shuffled = np.random.default_rng(seed).permutation(len(codes))
-        turn = np.empty(len(codes))
-        for code in np.unique(codes):
-            members = shuffled[codes[shuffled] == code]
-            turn[members] = np.arange(len(members))
-        kept = np.argsort(turn, kind="stable")[:_MAX_REFERENCE_ROWS]
-        features, codes = features[kept], codes[kept]
+    kept = balanced_order(codes, seed)[:_MAX_REFERENCE_ROWS]
+    features, codes = features[kept], codes[kept]
     spread = features.std(axis=0)
     spread[spread <= 1e-9 * np.abs(features).max(axis=0)] = 1
     directions, gains = within_class_directions(features / spread, codes, _VARIANCE_FLOOR)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from agriweed._base.folds import Fold, Seed, draw_seed, make_folds
+from agriweed._base.folds import Fold, Seed, balanced_order, draw_seed, make_folds
 from agriweed._base.labels import encode_groups, encode_labels
 from agriweed._base.parameters import check_choice, check_integer
 from agriweed._base.progress import progress
@@ -113,7 +113,7 @@ class SpectralEnsembleClassifier(SpectralClassifier):
         group_codes = encode_groups(groups, len(values))
         _check_size(values.shape[1], len(self.classes_))
         seed = draw_seed(self.random_state)
-        drawn = _balanced_order(codes, seed)
+        drawn = balanced_order(codes, seed)
 
         def folds_of(rows: Codes) -> list[Fold]:
             units = None if group_codes is None else _units(codes, group_codes, rows)
@@ -204,13 +204,6 @@ def _check_size(n_bands: int, n_classes: int) -> None:
             f"The ensemble takes at most {_MOST_CLASSES} classes; y has {n_classes:,}. "
             "Check that y holds labels, not sample numbers or measurements."
         )
-
-
-def _balanced_order(codes: Codes, seed: int) -> Codes:
-    """Shuffle the rows so that every leading part is as balanced as the classes allow."""
-    shuffled = np.random.default_rng(seed).permutation(len(codes))
-    turn = pd.Series(shuffled).groupby(codes[shuffled]).cumcount().to_numpy()
-    return shuffled[np.argsort(turn, kind="stable")]
 
 
 def _units(codes: Codes, groups: Codes | None, rows: Codes) -> Codes:

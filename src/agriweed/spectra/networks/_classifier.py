@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, gen_batches
-from sklearn.utils.class_weight import compute_class_weight
 
+from agriweed._base.class_weights import weigh_classes
 from agriweed._base.folds import Seed, holdout_fold
 from agriweed._base.labels import encode_labels
 from agriweed._base.optional import require_extra
@@ -84,7 +84,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         network = self._describe_network()
         values = validate_spectra(self, X, reset=True, allow_nd=True)
         classes, codes = encode_labels(y, len(values))
-        class_weights = self._class_weights(classes, codes)
+        class_weights = weigh_classes(self.class_weight, classes, codes)
         self._place_windows(values.shape[1:])
         from agriweed.spectra.networks._training import train
 
@@ -189,18 +189,6 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         if self._conditioning is None:
             return np.array(self._windows(values)[:, None], dtype=np.float32, order="C")
         return apply_conditioning(self._windows(values), self._conditioning)
-
-    def _class_weights(self, classes: NDArray[Any], codes: NDArray[np.intp]) -> NDArray[np.float64]:
-        if not isinstance(self.class_weight, dict):
-            check_choice(
-                "class_weight, unless it is a dict,", self.class_weight, ("balanced", None)
-            )
-            return compute_class_weight(self.class_weight, classes=np.unique(codes), y=codes)
-        if unknown := set(self.class_weight) - set(classes.tolist()):
-            raise ValueError(f"class_weight names {unknown}, but the classes are {classes}.")
-        weights = [check_number("A class weight", self.class_weight.get(c, 1)) for c in classes]
-        check_number("The largest class weight", max(weights), 1e-12)
-        return np.array(weights)
 
     def _check_training_parameters(self) -> None:
         for name in ("window", "step", "max_epochs", "batch_size", "patience"):
