@@ -52,7 +52,9 @@ def accuracy():
                 *out_of_fold(model, name, "predict")
             )
     share = errors / errors.loc["Baseline"]
-    table = (1 - errors).map("{:.3f}".format) + share.map(" ({:.2f})".format)
+    table = (1 - errors).map("{:.3f}".format) + share.map(
+        " ({:.2f})".format, na_action="ignore"
+    ).astype(object).fillna("")
     publish(
         "photo_accuracy",
         table.reset_index(names="Model"),

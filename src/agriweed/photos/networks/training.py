@@ -52,7 +52,7 @@ class Trainer:
             keras.device(f"{self.runtime.device}:0"),
             progress(None, "Training", total=n_steps, unit="photo", verbose=recipe.verbose) as bar,
         ):
-            # A head that is already fitted competes too, so training cannot make it worse.
+            # A head that is already fitted competes too, as epoch 0.
             self.best_epoch, best_weights, best_loss = 0, [], math.inf
             if recipe.early_stopping and valid and not self.network.design.conv_filters:
                 best_weights, best_loss = self.model.get_weights(), self._validate(valid)[0]
