@@ -12,6 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
+from agriweed.photos._backbones import Design, network_state
+
 
 class _PlainPickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
@@ -65,6 +67,9 @@ def check_loaded(model: Any) -> None:
             for name, default in (("memory", None), ("cache", True)):
                 if isinstance(vars(part).get(name), str):
                     setattr(part, name, default)
+            # Features are cached under the fingerprint, so a false one would spoil other models'.
+            if network := vars(part).get("network_"):
+                part.network_ = network_state(Design(**network["design"]), network["weights"])
 
 
 def _parts(value: Any, n_features: float, seen: set[int]) -> Iterator[tuple[Any, float]]:
