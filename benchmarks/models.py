@@ -12,7 +12,9 @@ def all_models():
     for name in REAL_SETS:
         X, y = real_spectra(name)
         models = aw.recipes.all_models()
-        table = aw.compare(models, X, y, random_state=FOLD_SEED, checkpoint=CHECKPOINTS, n_jobs=2)
+        table = aw.compare(
+            models, X, y, cv=3, random_state=FOLD_SEED, checkpoint=CHECKPOINTS, n_jobs=2
+        )
         table = table.set_index("model").loc[list(models)]
         seconds += table["fit_seconds"] / len(REAL_SETS)
         cells[name] = table.apply(
@@ -25,7 +27,7 @@ def all_models():
     publish(
         "all_models",
         pd.DataFrame({**cells, "Fit": seconds.map("{:.1f} s".format)}).reset_index(names="Model"),
-        f"Balanced accuracy with its 95% interval, from `compare(recipes.all_models(), X, y)` "
+        f"Balanced accuracy with its 95% interval, from `compare(recipes.all_models(), X, y, cv=3)` "
         f"with fold seed {FOLD_SEED}. `<` marks a model below the set's best at p < 0.05. Fit is "
         "the mean time of one fit, on one core.",
     )

@@ -48,6 +48,7 @@ class Trainer:
         recipe = self.recipe
         history: dict[str, list[float]] = {}
         n_steps = recipe.max_epochs * len(train.photos)
+        self._shorten_batch_norm_memory(math.ceil(len(train.photos) / recipe.batch_size))
         with (
             keras.device(f"{self.runtime.device}:0"),
             progress(None, "Training", total=n_steps, unit="photo", verbose=recipe.verbose) as bar,
@@ -100,6 +101,13 @@ class Trainer:
                 f"{self.network.design.backbone} has {len(names)} layers."
             )
         return start % len(names)
+
+    def _shorten_batch_norm_memory(self, batches_per_epoch: int) -> None:
+        # Prediction uses running statistics, which by default lag a hundred batches behind the
+        # weights. On a small set that is most of the run, so they remember one epoch at most.
+        for layer in [*self.model.layers, *self.network.trunk.layers]:
+            if isinstance(layer, layers.BatchNormalization):
+                layer.momentum = min(layer.momentum, 1 - 1 / batches_per_epoch)
 
     def _start_stage(self, with_backbone: bool) -> None:
         recipe = self.recipe
