@@ -27,7 +27,7 @@ def all_models():
     publish(
         "all_models",
         pd.DataFrame({**cells, "Fit": seconds.map("{:.1f} s".format)}).reset_index(names="Model"),
-        f"Balanced accuracy with its 95% interval, from `compare(recipes.all_models(), X, y, cv=3)` "
+        f"Balanced accuracy and 95% interval, from `compare(recipes.all_models(), X, y, cv=3)` "
         f"with fold seed {FOLD_SEED}. `<` marks a model below the set's best at p < 0.05. Fit is "
         "the mean time of one fit, on one core.",
     )
