@@ -1,6 +1,7 @@
 """The progress bar that all long work shows."""
 
 from collections.abc import Iterable
+from multiprocessing import parent_process
 from typing import Any
 
 from tqdm.auto import tqdm
@@ -20,7 +21,8 @@ def progress(
         desc=description,
         total=total,
         unit=unit,
-        disable=not verbose,
+        # Bars from parallel workers would overwrite the one that counts their results.
+        disable=not verbose or parent_process() is not None,
         delay=2,
         mininterval=0.5,
         leave=False,

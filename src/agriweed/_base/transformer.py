@@ -75,7 +75,12 @@ class SpectralTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys
             As from ``transform``.
         """
         # The inherited one is wrapped by scikit-learn, which would turn the nm labels into text.
-        return self.fit(X, y, **fit_params).transform(X)
+        if fit_params or type(self).fit is not SpectralTransformer.fit:
+            return self.fit(X, y, **fit_params).transform(X)
+        # Checking X costs about as much as the cheaper steps do, so it is done once.
+        values = validate_spectra(self, X, reset=True, allow_nan=self._allow_nan)
+        self._fit(values)
+        return self._in_container(self._transform(values), X)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Name the output columns.

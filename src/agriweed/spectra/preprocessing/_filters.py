@@ -67,7 +67,7 @@ def _polynomial_weights(offsets: NDArray[np.float64], order: int, deriv: int) ->
     if deriv > order:
         return np.zeros_like(offsets)
     # On an even axis only the end bands differ from their neighbours, so few rows need solving.
-    is_new = np.r_[True, np.abs(np.diff(offsets, axis=0)).max(axis=1) > 1e-10]
+    is_new = np.r_[True, np.abs(np.diff(offsets, axis=0)) @ np.ones(offsets.shape[1]) > 1e-9]
     distinct = offsets[is_new]
     reach = np.abs(distinct).max() or 1.0
     powers = (distinct / reach)[..., None] ** np.arange(order + 1)
