@@ -8,13 +8,6 @@ from agriweed.photos._weights import download
 LEAF_COLOURS = {"ryegrass": (60, 170, 50), "thistle": (150, 90, 170), "wheat": (200, 180, 60)}
 
 
-@pytest.fixture(autouse=True)
-def cache_folder(tmp_path, monkeypatch):
-    """Keep every test out of the user's feature cache."""
-    monkeypatch.setenv("AGRIWEED_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
 @pytest.fixture(scope="session")
 def tiny():
     """Parameters for a backbone of 39,000 random weights."""

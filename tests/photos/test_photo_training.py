@@ -76,6 +76,16 @@ def test_batch_norm_moves_only_when_asked(tiny, plants, batch_norm, moves):
     assert changed_arrays(model, plants) == [True] + [moves] * 4
 
 
+def test_prediction_after_one_step_uses_that_steps_batch_statistics(tiny, plants):
+    standing_still = {"lr": 1e-9, "augment": False, "dropout": 0, "calibrate": False}
+    one_batch = {"max_epochs": 1, "batch_size": 64, "validation_fraction": 0}
+    model = aw.TransferImageClassifier(
+        **tiny, **SMALL_CONV_HEAD, **standing_still, **one_batch, early_stopping=False
+    ).fit(*plants)
+    loss = log_loss(plants[1], model.predict_proba(plants[0]))
+    assert loss == pytest.approx(model.history_["train_loss"][0], rel=1e-3)
+
+
 def test_the_head_trains_first_and_the_backbone_after(tiny, plants):
     settings = tiny | SMALL_CONV_HEAD | {"max_epochs": 3, "early_stopping": False, "lr": 0.01}
     alone = aw.TransferImageClassifier(**settings).fit(*plants)

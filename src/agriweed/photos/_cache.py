@@ -9,8 +9,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
+
+from agriweed._base.cache import cache_folder
 
 MAX_BYTES = 2 * 10**9
 
@@ -38,10 +39,8 @@ class FeatureCache:
     def __init__(self, setting: object, max_bytes: int = MAX_BYTES) -> None:
         self.max_bytes = max_bytes
         self.path: Path | None = None
-        if setting is True:
-            setting = os.environ.get("AGRIWEED_CACHE") or platformdirs.user_cache_dir("agriweed")
-        if isinstance(setting, str | os.PathLike):
-            self.path = Path(setting).expanduser() / "features.sqlite"
+        if setting is True or isinstance(setting, str | os.PathLike):
+            self.path = cache_folder(None if setting is True else setting) / "features.sqlite"
         elif setting is not False:
             raise ValueError(f"cache must be True, False or a folder; got {setting!r}.")
 

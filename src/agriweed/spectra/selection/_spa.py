@@ -54,7 +54,7 @@ class SPA(BandSelector):
         The cross-validated error of every prefix of every chain; infinite at padding.
     best_chain_ : ndarray of int
         The winning prefix.
-    rmsecv_ : ndarray of shape (len(best_chain_),)
+    rmsecv_ : ndarray of shape (chain_length,)
         The error with its 1, 2, ... most relevant bands.
     rmsecv_limit_ : float
         The F-test's limit. The fewest bands with an error below it are kept.
