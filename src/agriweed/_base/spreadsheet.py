@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import BinaryIO
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ import pandas as pd
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
 
 
-def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str] | BinaryIO) -> None:
     """Write `frame` without its index, with an apostrophe before text that would be a formula.
 
     The byte-order mark makes Excel read the file as UTF-8. An existing file is replaced.
