@@ -39,8 +39,8 @@ def rice():
     models = {name: aw.recipes.pipeline(name, "raw") for name in names}
     rows = []
     for n_bands, route in ((108, "CARS"), (16, "SPA")):
-        with np.load(DATA / "spectra" / f"rice_barnyard_{n_bands}.npz") as arrays:
-            X, y, test = arrays["X"], arrays["y"], arrays["split"] == "test"
+        leaves = np.loadtxt(DATA / "spectra" / f"rice_barnyard_{n_bands}.csv", delimiter=",")
+        X, y, test = leaves[:, :-1], leaves[:, -1].astype(int), np.arange(len(leaves)) < 165
         table = aw.compare(models, X, y, test=test, n_jobs=2).set_index("model")
         for name, accuracy in table.loc[list(names), "accuracy"].items():
             score = f"{accuracy:.4f} ({round(accuracy * test.sum())}/{test.sum()})"
