@@ -174,7 +174,7 @@ def test_nan_is_refused_by_band(estimator, leaves):
     X = X.copy()
     X.loc[3, 400.0] = np.nan
     if isinstance(estimator, aw.BandRange):
-        assert clone(estimator).fit_transform(X).isna().sum(axis=None) == 1
+        assert clone(estimator).fit_transform(X).isna().to_numpy().sum() == 1
     else:
         with pytest.raises(ValueError, match="400 nm"):
             answer(clone(estimator).fit(X, y), X)

@@ -24,7 +24,8 @@ def test_sets_cover_and_the_flag_fires_at_the_chosen_rates(error_rate, frozen):
     cautious = aw.CautiousClassifier(model, error_rate).fit(X[500:3500], Y[500:3500])
     covered = cautious.predict_set(X[3500:])[np.arange(2500), Y[3500:]]
     assert covered.mean() == pytest.approx(1 - error_rate, abs=0.025)
-    assert cautious.is_unfamiliar(X[3500:]).mean() == pytest.approx(0.05, abs=0.02)
+    # The two tests are nearly independent here, and each flags 5%.
+    assert cautious.is_unfamiliar(X[3500:]).mean() == pytest.approx(1 - 0.95**2, abs=0.025)
 
 
 def test_a_frozen_model_is_kept_and_its_threshold_is_the_textbook_one():

@@ -25,8 +25,9 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Add prediction sets and a flag for unfamiliar input to a spectral or photo classifier.
 
     A prediction set holds every class that cannot be ruled out at the chosen error rate
-    (conformal prediction). A sample is unfamiliar if it lies further from all known samples than
-    nearly all held-out ones do. :meth:`predict` and :meth:`predict_proba` are the wrapped model's.
+    (conformal prediction). A sample is unfamiliar if it lies further from all known samples, or
+    fits every class worse, than nearly all held-out ones do. :meth:`predict` and
+    :meth:`predict_proba` are the wrapped model's.
 
     Parameters
     ----------
@@ -37,7 +38,8 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     error_rate : float, default=0.05
         The most that the sets may miss the true class, on average. Lower gives larger sets.
     unfamiliar_rate : float, default=0.05
-        About what share of ordinary samples is flagged. Higher catches more strangers.
+        About what share of ordinary samples each of those two tests flags, so together they flag
+        up to twice that. Higher catches more strangers.
     cv : int or splitter, default=5
         The folds that supply held-out samples.
     random_state : int, RandomState or None, default=0
@@ -52,8 +54,8 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     min_probability_ : float
         A class is in the set if its probability is at least this. It is 0, so that no class is
         ruled out, with fewer than ``1 / error_rate - 1`` samples.
-    max_distance_ : float
-        Beyond this distance a sample is unfamiliar.
+    max_distance_, min_confidence_ : float
+        A sample is unfamiliar beyond this distance, or if no class reaches this probability.
     cv_scores_ : dict of str to float
         The model's cross-validated scores; empty for a frozen model.
 
@@ -132,7 +134,9 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 if len(test)
             ]
         )
-        self.max_distance_ = _conformal_bound(distances, self.unfamiliar_rate, distances.max())
+        rate, hesitation = self.unfamiliar_rate, -probabilities.max(axis=1)
+        self.max_distance_ = _conformal_bound(distances, rate, distances.max())
+        self.min_confidence_ = -_conformal_bound(hesitation, rate, hesitation.max())
         self._reference = fit_reference(features, codes, seed)
         self.estimator_, self.classes_ = model, model.classes_
         for name in ("n_features_in_", "feature_names_in_"):
@@ -200,9 +204,7 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         ndarray of bool, shape (n_samples,)
             True where the sample is unfamiliar.
         """
-        # Predicting first has the model check the input, its wavelength axis included.
-        self.predict_proba(X)
-        return self._unfamiliar(X)
+        return self._unfamiliar(X, self.predict_proba(X))
 
     def assess(self, X: Any) -> pd.DataFrame:
         """Give the prediction, the set, the flags and the probabilities in one table.
@@ -219,7 +221,7 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             one candidate), ``unfamiliar``, ``candidates`` (a tuple), and ``p_<class>`` for each.
         """
         probabilities = self.predict_proba(X)
-        sets, unfamiliar = self._sets(probabilities), self._unfamiliar(X)
+        sets, unfamiliar = self._sets(probabilities), self._unfamiliar(X, probabilities)
         columns = {
             "class": self.classes_[probabilities.argmax(axis=1)],
             "not_sure": unfamiliar | (sets.sum(axis=1) > 1),
@@ -233,9 +235,10 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         best = probabilities.max(axis=1, keepdims=True)
         return probabilities >= np.minimum(self.min_probability_, best)
 
-    def _unfamiliar(self, X: Any) -> NDArray[np.bool_]:
+    def _unfamiliar(self, X: Any, probabilities: Matrix) -> NDArray[np.bool_]:
         features = features_seen_by(self.estimator_, check_samples(X))
-        return distance_to_known(features, self._reference) > self.max_distance_
+        is_far = distance_to_known(features, self._reference) > self.max_distance_
+        return is_far | (probabilities.max(axis=1) < self.min_confidence_)
 
 
 def _codes_of(labels: ArrayLike, classes: NDArray[Any]) -> NDArray[np.intp]:
