@@ -11,6 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import make_pipeline
 
 import agriweed as aw
+from agriweed._base.model_input import input_wavelengths
 from agriweed._base.pipelines import steps_of
 from agriweed.cli._inputs import given
 
@@ -47,7 +48,7 @@ class _Abstaining(BaseEstimator):
     def __init__(self, cautious: Any) -> None:
         self.cautious = cautious
         self.classes_ = cautious.classes_
-        self.wavelengths_ = getattr(steps_of(cautious.estimator_)[0], "wavelengths_", None)
+        self.wavelengths_ = input_wavelengths(cautious)
 
     def fit(self) -> None:
         """Exist, because scikit-learn tells estimators by this method."""
