@@ -12,6 +12,12 @@ from sklearn.svm import SVC
 import agriweed as aw
 
 
+def without_noise(X):
+    """Cut the noisy ranges, as a careful user would. They are found without the labels."""
+    ranges = aw.check_spectra(X).noisy_ranges
+    return aw.BandRange(exclude=ranges).fit_transform(X) if ranges else X
+
+
 def tuned(model: object, grid: dict[str, object]) -> GridSearchCV:
     inner_folds = StratifiedKFold(5, shuffle=True, random_state=0)
     return GridSearchCV(model, grid, cv=inner_folds, scoring="balanced_accuracy")

@@ -1,4 +1,4 @@
-"""What all benchmarks share: real data, timing and the results files."""
+"""What all benchmarks share: real data, timing and the page of results."""
 
 import os
 import sys
@@ -11,6 +11,7 @@ import pandas as pd
 from cpuinfo import get_cpu_info
 
 ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs" / "benchmarks.md"
 DATA = Path(os.environ.get("AGRIWEED_DATA", ROOT.parent / "shared" / "data"))
 REAL_SETS = ("parthenium", "ely_crops", "peanut_stem_rot")
 # No default was chosen on folds from this seed.
@@ -32,13 +33,25 @@ def best_seconds(job: Callable[[], object], repeat: int = 7) -> float:
     return min(timeit.repeat(job, number=1, repeat=repeat))
 
 
+def quickest(job: Callable[[], object]) -> float:
+    """Time the best of as many runs as fit in a second, up to 25."""
+    first = best_seconds(job, 1)
+    return min([first, *timeit.repeat(job, number=1, repeat=min(24, int(1 / first)))])
+
+
+def duration(seconds: float) -> str:
+    """Write a time with two or three figures."""
+    value, unit = (1000 * seconds, "ms") if seconds < 1 else (seconds, "s")
+    return f"{value:.2g} {unit}" if value < 10 else f"{value:.0f} {unit}"
+
+
 def race(*jobs: Callable[[], object], rounds: int) -> list[float]:
     """Give each job's best time, taking turns so that a busy spell hits them all."""
     return np.min([[best_seconds(job, 1) for job in jobs] for _ in range(rounds)], axis=0).tolist()
 
 
 def publish(name: str, table: pd.DataFrame, method: str) -> None:
-    """Print a table and write it to docs/results/<name>.md, with its command and hardware."""
+    """Print a table and put it in its place in the manual, with its command and hardware."""
     script = Path(sys.argv[0]).resolve().relative_to(ROOT).as_posix()
     command = " ".join(["python", script, *sys.argv[1:]])
     hardware = f"{get_cpu_info()['brand_raw']}, {os.cpu_count()} cores"
@@ -46,8 +59,10 @@ def publish(name: str, table: pd.DataFrame, method: str) -> None:
         f"{table.to_markdown(index=False, disable_numparse=True)}\n\n"
         f"{method} Command: `{command}`. Hardware: {hardware}.\n"
     )
-    (ROOT / "docs" / "results" / f"{name}.md").write_text(text, encoding="utf-8")
     print(text)
+    start, end = f"<!-- {name} -->\n", "<!-- end -->"
+    before, rest = PAGE.read_text(encoding="utf-8").split(start)
+    PAGE.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end) :]}", encoding="utf-8")
 
 
 def run_parts(*parts: Callable[[], None]) -> None:

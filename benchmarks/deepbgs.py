@@ -6,6 +6,7 @@ import pandas as pd
 import torch
 from baselines import baselines
 from common import CHECKPOINTS, FOLD_SEED, REAL_SETS, publish, real_spectra, run_parts
+from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from torch import nn
@@ -31,20 +32,23 @@ def balanced_accuracies(models, name, n_folds=5):
 
 def accuracy():
     default = aw.recipes.pipeline("deepbgs")
+    alone = clone(default).set_params(model__linear_path=False)
     models = {
         "`DeepBGSClassifier()`": default,
-        "The same, after SNV": aw.recipes.pipeline("deepbgs", "snv"),
+        "The same, with `linear_path=False`": alone,
         "Derivative + ridge": baselines()["Derivative + ridge"],
     }
     scores = pd.DataFrame({name: balanced_accuracies(models, name) for name in REAL_SETS})
-    pair = {"default": default, "paper": published()}
+    pair = {"default": alone, "paper": published()}
     paired = pd.DataFrame(
         {name: balanced_accuracies(pair, name, n) for name, n in PAPER_FOLDS.items()}
     )
     scores = scores.loc[list(models)]
     scores.loc["`DeepBGSClassifier.paper()`, after SNV"] = paired.loc["paper"]
     errors = 1 - paired
-    scores.loc["Default's errors / `paper()`'s"] = errors.loc["default"] / errors.loc["paper"]
+    scores.loc["Errors with `linear_path=False` / `paper()`'s"] = (
+        errors.loc["default"] / errors.loc["paper"]
+    )
     publish(
         "deepbgs_accuracy",
         scores.map("{:.3f}".format).reset_index(names="Model"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from baselines import baselines
+from baselines import baselines, without_noise
 from common import REAL_SETS, best_seconds, publish, real_spectra, run_parts
 from memory import with_peak_gb
 from sklearn.metrics import log_loss
@@ -11,7 +11,6 @@ import agriweed as aw
 
 # No experiment that shaped the ensemble used these.
 SEEDS = (101, 102, 103)
-CREDIT = "Data: Kganyago 2024, Ely et al. 2019 and Wei et al. 2021."
 
 
 def evaluations(model, X, y):
@@ -24,7 +23,7 @@ def accuracy():
     for name in REAL_SETS:
         X, y = real_spectra(name)
         for label, model in models.items():
-            results = evaluations(model, X, y)
+            results = evaluations(model, X if label == "Ensemble" else without_noise(X), y)
             scores.loc[label, name] = np.mean([r.scores["balanced_accuracy"] for r in results])
     errors = 1 - scores
     ours, best = errors.loc["Ensemble"], errors.drop("Ensemble").min()
@@ -39,7 +38,8 @@ def accuracy():
         f"The geometric mean of the last row is {np.exp(np.log(ratios).mean()):.2f}; there the "
         "ensemble counts as making at least half an error on each set. Balanced accuracy under "
         f"shuffled, stratified 5-fold cross-validation, averaged over {len(SEEDS)} fold seeds that "
-        f"played no part in the design. Baselines tune themselves inside each fold. {CREDIT}",
+        "played no part in the design. Baselines tune themselves inside each fold, and are spared "
+        "the bands that `check_spectra` calls noisy; the ensemble gets every band.",
     )
 
 

@@ -5,7 +5,7 @@ from agriweed import __version__
 project = "agriweed"
 release = __version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
-exclude_patterns = ["_build", "results"]
+exclude_patterns = ["_build"]
 myst_heading_anchors = 3
 default_role = "code"
 autodoc_typehints = "none"

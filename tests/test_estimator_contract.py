@@ -1,7 +1,7 @@
 """scikit-learn's checks, and our own invariants, on every estimator that takes spectra."""
 
 import pickle
-from inspect import isclass
+from inspect import isclass, signature
 
 import numpy as np
 import pandas as pd
@@ -184,3 +184,13 @@ def test_nan_is_refused_by_band(estimator, leaves):
 def test_float32_stays_float32(estimator, leaves):
     X, y = leaves
     assert np.asarray(clone(estimator).fit_transform(X.astype("float32"), y)).dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("name", "default"),
+    [("random_state", 0), ("verbose", True), ("class_weight", "balanced"), ("device", "auto")],
+)
+def test_a_shared_parameter_has_one_default(name, default):
+    classes = {type(estimator) for estimator in SMALL} | TAKE_PHOTOS
+    found = [signature(cls).parameters.get(name) for cls in classes]
+    assert {parameter.default for parameter in found if parameter} == {default}

@@ -148,9 +148,9 @@ def test_probabilities_approach_the_true_ones_under_either_prior(model):
     rng = np.random.default_rng(0)
     y, new = rng.random(400) < 0.2, rng.normal(size=(500, 3))
     X = rng.normal(size=(400, 3)) + np.outer(2 * y - 1, [1, 0, 0])
-    for priors, log_odds in (("equal", 0), ("observed", np.log(0.25))):
+    for class_weight, log_odds in (("balanced", 0), (None, np.log(0.25)), ({1: 8}, np.log(2))):
         truth = 1 / (1 + np.exp(-2 * new[:, 0] - log_odds))
-        found = model.set_params(priors=priors).fit(X, y).predict_proba(new)[:, 1]
+        found = model.set_params(class_weight=class_weight).fit(X, y).predict_proba(new)[:, 1]
         assert np.abs(found - truth).mean() < 0.08
 
 

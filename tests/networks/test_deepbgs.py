@@ -22,11 +22,30 @@ def quick(**changes):
     return aw.DeepBGSClassifier(**{"max_epochs": 2, "random_state": 0, **changes})
 
 
-def test_the_default_learns_real_spectra(real_spectra):
+def test_the_network_alone_learns_real_spectra(real_spectra):
     X, y = real_spectra("parthenium")
     train, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=0)
-    result = aw.evaluate(aw.DeepBGSClassifier(random_state=0), X, y, cv=[(train, test)])
-    assert result.scores["balanced_accuracy"] > 0.88
+    result = aw.evaluate(aw.DeepBGSClassifier(linear_path=False), X, y, cv=[(train, test)])
+    # With so few test rows, one scan moves the score by 0.04. Chance is 0.25.
+    assert result.scores["balanced_accuracy"] > 0.8
+
+
+def test_the_linear_path_classifies_beside_an_untrained_network():
+    train, test = DATA.groups < 8, DATA.groups >= 8
+    alone, with_path = (
+        quick(lr=0, linear_path=path).fit(DATA.X[train], DATA.y[train], DATA.groups[train])
+        for path in (False, True)
+    )
+    assert log_loss(DATA.y[test], with_path.predict_proba(DATA.X[test])) < 0.4
+    assert log_loss(DATA.y[test], alone.predict_proba(DATA.X[test])) > 0.55
+
+
+def test_a_refit_replaces_the_network_that_predicts():
+    model = quick().fit(DATA.X, DATA.y)
+    model.predict(DATA.X)
+    model.set_params(random_state=1).fit(DATA.X, DATA.y)
+    fresh = quick(random_state=1).fit(DATA.X, DATA.y)
+    assert_allclose(model.predict_proba(DATA.X), fresh.predict_proba(DATA.X), atol=1e-6)
 
 
 def test_paper_has_the_published_size_and_stages():
@@ -110,7 +129,12 @@ def test_early_stopping_keeps_the_best_epoch_of_a_grouped_split():
     rng = np.random.default_rng(0)
     X, y, groups = rng.random((60, 30)), np.tile([0, 1], 30), np.arange(60) // 3
     model = quick(
-        max_epochs=200, early_stopping=True, patience=3, label_smoothing=0, class_weight=None
+        max_epochs=200,
+        early_stopping=True,
+        patience=3,
+        label_smoothing=0,
+        class_weight=None,
+        linear_path=False,
     )
     losses = model.fit(X, y, groups).history_["valid_loss"]
     assert len(losses) == np.argmin(losses) + 1 + 3 < 200

@@ -57,6 +57,8 @@ def store(folder, name, model, X, y):
     aw.save(model.fit(X, y), folder / f"{name}.agriweed")
     X = np.asarray(X[:4])
     expected = {"probabilities": model.predict_proba(X), "classes": model.classes_}
+    if hasattr(model, "assess"):
+        expected["not_sure"] = model.assess(X)["not_sure"]
     np.savez_compressed(folder / f"{name}.npz", X=X, **expected)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
@@ -33,6 +34,11 @@ def test_models_of_every_release_still_open(path):
         np.testing.assert_array_equal(model.classes_, expected["classes"])
         probabilities = model.predict_proba(expected["X"])
         np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-4)
+        if "not_sure" in expected:
+            flags = model.assess(expected["X"])["not_sure"]
+            np.testing.assert_array_equal(flags, expected["not_sure"])
+    # Reads every parameter, and so fails if a release adds or renames one without a migration.
+    clone(model)
 
 
 @pytest.mark.keras

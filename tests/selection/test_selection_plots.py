@@ -66,9 +66,7 @@ def test_spa_shows_its_curve(leaves, ax):
 
 def test_cars_shows_counts_errors_and_every_path(leaves):
     cars = aw.CARS(10).fit(*leaves)
-    counts, errors, paths = aw.plot.CARSDisplay.from_estimator(
-        cars, axes=Figure().subplots(3)
-    ).axes_
+    counts, errors, paths = aw.plot.CARSDisplay.from_estimator(cars, ax=Figure().subplots(3)).axes_
     np.testing.assert_array_equal(counts.lines[1].get_ydata(), cars.subsets_.sum(axis=1))
     np.testing.assert_array_equal(errors.lines[0].get_ydata(), cars.rmsecv_)
     dropped, selected = (len(lines.get_segments()) for lines in paths.collections)

@@ -51,7 +51,11 @@ def make_folds(
         cv = _shuffled_splitter(check_integer("cv", cv, 2), y, group_codes, stratify, random_state)
     pairs = check_cv(cv).split(np.empty((len(y), 0)), y, group_codes)
     rows = np.arange(len(y))
-    return [(rows[train], rows[test]) for train, test in pairs]
+    # Stratifying a few uneven groups can leave a fold with nothing to test.
+    folds = [(rows[train], held) for train, test in pairs if len(held := rows[test])]
+    if not folds:
+        raise ValueError("The test set is empty. Mark at least one row for testing.")
+    return folds
 
 
 def holdout_fold(

@@ -19,3 +19,8 @@ def steps_of(model: Any) -> list[Any]:
 def final_estimator(model: Any) -> Any:
     """Return the estimator that makes the predictions."""
     return steps_of(model)[-1]
+
+
+def plain_model(model: Any) -> Any:
+    """Take a fitted model out of its CautiousClassifier, if it is in one."""
+    return getattr(model, "estimator_", model) if hasattr(model, "assess") else model

@@ -1,19 +1,28 @@
 """The progress bar that all long work shows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from multiprocessing import parent_process
 from typing import Any
 
 from tqdm.auto import tqdm
 
+_shown = ContextVar("shown", default=True)
+
+
+@contextmanager
+def bars_if(verbose: bool) -> Iterator[None]:
+    """Without `verbose`, hide every bar in this block, also those of the models that it fits."""
+    token = _shown.set(_shown.get() and bool(verbose))
+    try:
+        yield
+    finally:
+        _shown.reset(token)
+
 
 def progress(
-    items: Iterable[Any] | None,
-    description: str,
-    *,
-    total: int | None = None,
-    unit: str = "it",
-    verbose: bool = True,
+    items: Iterable[Any] | None, description: str, *, total: int | None = None, unit: str = "it"
 ) -> "tqdm[Any]":
     """Wrap `items` in a bar that appears only once the work has taken two seconds."""
     return tqdm(
@@ -22,7 +31,7 @@ def progress(
         total=total,
         unit=unit,
         # Bars from parallel workers would overwrite the one that counts their results.
-        disable=not verbose or parent_process() is not None,
+        disable=not _shown.get() or parent_process() is not None,
         delay=2,
         mininterval=0.5,
         leave=False,

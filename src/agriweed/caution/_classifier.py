@@ -10,15 +10,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from agriweed._base.binning import average_bands
 from agriweed._base.folds import Seed, draw_seed, make_folds
+from agriweed._base.grouped_fit import fit_copy
 from agriweed._base.labels import check_column, encode_groups
 from agriweed._base.messages import list_some
 from agriweed._base.parameters import check_number
+from agriweed._base.progress import bars_if
+from agriweed._base.samples import check_samples
 from agriweed._base.whitening import Matrix
-from agriweed.caution._novelty import distance_to_known, features_seen_by, fit_reference
+from agriweed.caution._novelty import (
+    bin_width,
+    distance_to_known,
+    features_of,
+    fit_reference,
+    reach_last_step,
+)
 from agriweed.evaluation import evaluate
-from agriweed.evaluation._fitting import fit_copy
-from agriweed.evaluation._problem import check_samples
 
 
 class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -44,6 +52,8 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The folds that supply held-out samples.
     random_state : int, RandomState or None, default=0
         Seeds the folds.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Attributes
     ----------
@@ -80,12 +90,14 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         unfamiliar_rate: float = 0.05,
         cv: Any = 5,
         random_state: Seed = 0,
+        verbose: bool = True,
     ) -> None:
         self.estimator = estimator
         self.error_rate = error_rate
         self.unfamiliar_rate = unfamiliar_rate
         self.cv = cv
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the model, unless it is frozen, and set both thresholds.
@@ -115,23 +127,26 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             model, self.cv_scores_ = self.estimator.estimator, {}
             probabilities, answers = model.predict_proba(X), labels
         else:
-            result = evaluate(
-                self.estimator, X, labels, groups=groups, cv=self.cv, random_state=seed
-            )
-            model, self.cv_scores_ = fit_copy(self.estimator, X, labels, group_codes), result.scores
+            with bars_if(self.verbose):
+                result = evaluate(
+                    self.estimator, X, labels, groups=groups, cv=self.cv, random_state=seed
+                )
+                model = fit_copy(self.estimator, X, labels, group_codes)
+            self.cv_scores_ = result.scores
             probabilities, answers = result.class_scores.to_numpy(), result.predictions["true"]
 
         doubts = -probabilities[np.arange(len(answers)), _codes_of(answers, model.classes_)]
         self.min_probability_ = -_conformal_bound(doubts, self.error_rate, too_few=0.0)
 
-        features, codes = features_seen_by(model, X), _codes_of(labels, model.classes_)
+        features, codes = features_of(*reach_last_step(model, X)), _codes_of(labels, model.classes_)
+        self._bin_width = bin_width(model, features.shape[1])
+        features = average_bands(features, self._bin_width)
         distances = np.concatenate(
             [
                 distance_to_known(
                     features[test], fit_reference(features[train], codes[train], seed)
                 )
                 for train, test in make_folds(self.cv, codes, group_codes, random_state=seed)
-                if len(test)
             ]
         )
         rate, hesitation = self.unfamiliar_rate, -probabilities.max(axis=1)
@@ -204,7 +219,7 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         ndarray of bool, shape (n_samples,)
             True where the sample is unfamiliar.
         """
-        return self._unfamiliar(X, self.predict_proba(X))
+        return self._examine(X)[1]
 
     def assess(self, X: Any) -> pd.DataFrame:
         """Give the prediction, the set, the flags and the probabilities in one table.
@@ -220,8 +235,8 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             The columns are ``class`` (the most probable), ``not_sure`` (unfamiliar, or more than
             one candidate), ``unfamiliar``, ``candidates`` (a tuple), and ``p_<class>`` for each.
         """
-        probabilities = self.predict_proba(X)
-        sets, unfamiliar = self._sets(probabilities), self._unfamiliar(X, probabilities)
+        probabilities, unfamiliar = self._examine(X)
+        sets = self._sets(probabilities)
         columns = {
             "class": self.classes_[probabilities.argmax(axis=1)],
             "not_sure": unfamiliar | (sets.sum(axis=1) > 1),
@@ -235,10 +250,13 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         best = probabilities.max(axis=1, keepdims=True)
         return probabilities >= np.minimum(self.min_probability_, best)
 
-    def _unfamiliar(self, X: Any, probabilities: Matrix) -> NDArray[np.bool_]:
-        features = features_seen_by(self.estimator_, check_samples(X))
+    def _examine(self, X: Any) -> tuple[Matrix, NDArray[np.bool_]]:
+        check_is_fitted(self, "estimator_")
+        last, X = reach_last_step(self.estimator_, check_samples(X))
+        probabilities = last.predict_proba(X)
+        features = average_bands(features_of(last, X), self._bin_width)
         is_far = distance_to_known(features, self._reference) > self.max_distance_
-        return is_far | (probabilities.max(axis=1) < self.min_confidence_)
+        return probabilities, is_far | (probabilities.max(axis=1) < self.min_confidence_)
 
 
 def _codes_of(labels: ArrayLike, classes: NDArray[Any]) -> NDArray[np.intp]:

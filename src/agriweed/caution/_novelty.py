@@ -19,18 +19,24 @@ _VARIANCE_FLOOR = 1e-3
 _MAX_REFERENCE_ROWS = 2000
 
 
-def features_seen_by(model: Any, X: Any) -> Matrix:
-    """Return what the model's last step classifies: a photo's embedding, or the step's input."""
+def reach_last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """Return the model's last step, and X as that step receives it."""
     *transformers, last = steps_of(model)
     for step in transformers:
         X = step.transform(X)
-    if hasattr(last, "embed"):
-        return np.asarray(last.embed(X), dtype=np.float64)
-    values = np.asarray(X, dtype=np.float64).reshape(len(X), -1)
-    if not any(hasattr(step, "wavelengths_") for step in (transformers[:1] or [last])):
-        return values
-    edges = np.arange(0, values.shape[1], max(1, values.shape[1] // _SPECTRAL_BINS))
-    return np.add.reduceat(values, edges, axis=1)
+    return last, X
+
+
+def features_of(last: Any, X: Any) -> Matrix:
+    """Return what a last step classifies: a photo's embedding, or else its input as rows."""
+    values = last.embed(X) if hasattr(last, "embed") else X
+    return np.asarray(values, dtype=np.float64).reshape(len(values), -1)
+
+
+def bin_width(model: Any, n_features: int) -> int:
+    """Say how many neighbouring features to average: only those of spectra are alike."""
+    takes_spectra = hasattr(steps_of(model)[0], "wavelengths_")
+    return max(1, n_features // _SPECTRAL_BINS) if takes_spectra else 1
 
 
 def fit_reference(features: Matrix, codes: NDArray[np.intp], seed: int) -> Reference:

@@ -22,7 +22,7 @@ from agriweed.cli._inputs import (
     rows_where,
     sources,
 )
-from agriweed.cli._models import abstaining, build_model, plain_model, takes_photos
+from agriweed.cli._models import build_model, takes_photos
 
 
 def demo(options: Namespace) -> None:
@@ -81,7 +81,7 @@ def train(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     _check_outputs([options.output], options)
     model = aw.load(options.model)
-    data = read_unlabelled(options, takes_photos(model), input_wavelengths(plain_model(model)))
+    data = read_unlabelled(options, takes_photos(model), input_wavelengths(model))
     answers = _answers(model, data.X)
     write_csv(pd.concat([sources(data), answers], axis=1), options.output or sys.stdout.buffer)
     if options.output:
@@ -95,13 +95,12 @@ def map_weeds(options: Namespace) -> None:
     model = aw.load(options.model)
     photo = takes_photos(model)
     _check_outputs(map_files(options.output, cube=not photo), options)
-    model = abstaining(model) if options.not_sure else plain_model(model)
     if photo:
         refuse_options(options, ("min_ndvi", "scale"), "a photo model")
-        weeds = aw.map_photo(model, options.path, **given(options, "tile", "min_green"))
+        weeds = aw.map_photo(model, options.path, **given(options, "tile", "min_green", "not_sure"))
     else:
         refuse_options(options, ("tile", "min_green"), "a spectral model")
-        weeds = aw.map_cube(model, options.path, **given(options, "min_ndvi", "scale"))
+        weeds = aw.map_cube(model, options.path, **given(options, "min_ndvi", "scale", "not_sure"))
     written = weeds.save(options.output, overwrite=options.overwrite)
     print(weeds.cover.to_string(index=False, float_format="%.3f", na_rep=""))
     print(f"Wrote {', '.join(map(str, written))}.")

@@ -20,7 +20,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from agriweed._base.folds import Seed
 from agriweed._base.parameters import check_number
 from agriweed._base.pipelines import steps_of
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
 from agriweed.evaluation._checkpoint import estimator_key, problem_key, read_fold, write_fold
 from agriweed.evaluation._fitting import FoldResult, apply_step, fit_and_predict, split_fold
 from agriweed.evaluation._problem import Problem, prepare
@@ -107,7 +107,7 @@ def compare(
     )
     outcomes: dict[Hashable, list[Any]] = {name: [] for name in models}
     total = len(models) * len(problem.folds)
-    with progress(None, "Comparing", total=total, unit="fit", verbose=verbose) as bar:
+    with bars_if(verbose), progress(None, "Comparing", total=total, unit="fit") as bar:
         for finished in running:
             for name, outcome in finished.items():
                 outcomes[name].append(outcome)

@@ -7,7 +7,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from agriweed._base.folds import Fold, Seed
 from agriweed._base.parameters import check_number
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
 from agriweed.evaluation._fitting import FoldResult, fit_and_predict, split_fold
 from agriweed.evaluation._problem import Problem, prepare
 from agriweed.evaluation._result import Evaluation, summarise
@@ -73,8 +73,9 @@ def evaluate(
     running = Parallel(n_jobs, return_as="generator")(
         delayed(_run_fold)(model, problem, fold) for fold in problem.folds
     )
-    results = progress(running, "Folds", total=len(problem.folds), unit="fold", verbose=verbose)
-    return summarise(problem, list(results), confidence)
+    with bars_if(verbose):
+        results = list(progress(running, "Folds", total=len(problem.folds), unit="fold"))
+    return summarise(problem, results, confidence)
 
 
 def _run_fold(model: Any, problem: Problem, fold: Fold) -> FoldResult:

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
 
 from agriweed._base.folds import Fold, Seed, make_folds
 from agriweed._base.labels import check_column, encode_groups, encode_labels
 from agriweed._base.messages import list_some
 from agriweed._base.parameters import check_integer
+from agriweed._base.samples import check_samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,41 +37,13 @@ def prepare(
     classes, codes = encode_labels(y, len(X))
     group_codes = encode_groups(groups, len(X))
     if test is not None:
-        folds = [_fixed_fold(test, len(X))]
-    else:
-        if np.isscalar(cv):
-            _check_enough_samples(check_integer("cv", cv, 2), classes, codes, group_codes)
-        folds = make_folds(cv, codes, group_codes, random_state=random_state)
-    # Stratifying a few uneven groups can leave a fold with nothing to test.
-    folds = [fold for fold in folds if len(fold[1])]
-    if not folds:
-        raise ValueError("The test set is empty. Mark at least one row for testing.")
+        cv = [_fixed_fold(test, len(X))]
+    elif np.isscalar(cv):
+        _check_enough_samples(check_integer("cv", cv, 2), classes, codes, group_codes)
+    folds = make_folds(cv, codes, group_codes, random_state=random_state)
     for fold in folds:
         _check_fold(fold, classes, codes, groups)
     return Problem(X, classes[codes], classes, group_codes, folds)
-
-
-def check_samples(X: Any) -> Any:
-    """Return spectra or photos in a form whose rows can be counted and selected."""
-    if isinstance(X, pd.DataFrame | pd.Series | list | tuple):
-        return X
-    if issparse(X):
-        raise ValueError("X is sparse, which is not supported. Pass X.toarray().")
-    # Other tables, such as those of polars, would lose their labels as an array.
-    samples = X if hasattr(X, "columns") else np.asarray(X)
-    if not samples.shape:
-        raise ValueError(
-            f"X must hold one sample per row, as data.X from read_spectra or read_photos does; "
-            f"got {type(X).__name__}."
-        )
-    return samples
-
-
-def take_rows(X: Any, rows: NDArray[np.intp]) -> Any:
-    """Select rows by position from a DataFrame, an array or a list."""
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 def _fixed_fold(test: ArrayLike, n_rows: int) -> Fold:

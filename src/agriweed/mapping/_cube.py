@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from agriweed._base.axis import Axis, spectra_frame
 from agriweed._base.parameters import check_number
-from agriweed._base.progress import progress
+from agriweed._base.pipelines import plain_model
+from agriweed._base.progress import bars_if, progress
+from agriweed.mapping._answers import answering
 from agriweed.mapping._codes import NO_DATA, SOIL, Legend, preview_stride
 from agriweed.mapping._entry import find_entry
 from agriweed.mapping._result import WeedMap
@@ -36,6 +38,7 @@ def map_cube(
     min_ndvi: float | None = 0.3,
     scale: float | None = None,
     wavelengths: ArrayLike | None = None,
+    not_sure: bool = False,
     verbose: bool = True,
 ) -> WeedMap:
     """Classify each plant pixel of an ENVI reflectance cube.
@@ -58,6 +61,8 @@ def map_cube(
         decides, or else the typical values (1, 100 or 10000).
     wavelengths : array-like, optional
         The bands in nm that the model was trained on, if its first step did not record them.
+    not_sure : bool, default=False
+        With a :class:`CautiousClassifier`, map doubtful and unfamiliar plants as "not sure".
     verbose : bool, default=True
         Show a progress bar once the work has taken two seconds.
 
@@ -86,34 +91,48 @@ def map_cube(
         cube = _open_cube(path)
         axis, bands, full_scale = _survey(cube, scale)
         ndvi_bands = None if min_ndvi is None else _ndvi_bands(axis, bands)
-        predictor, model_axis, weights = find_entry(model, axis[bands], wavelengths)
+        part, model_axis, weights = find_entry(plain_model(model), axis[bands], wavelengths)
     except (OSError, ValueError) as error:
         raise ValueError(f"Cannot map {path}. {error}") from error
+    predict = answering(model, part, not_sure)
     # The matrix is widened to all the cube's bands and takes in the scale, to save two passes.
-    parts = (weights.data / full_scale, bands[weights.indices], weights.indptr)
-    weights = type(weights)(parts, (len(model_axis), len(axis)))
+    entries = (weights.data / full_scale, bands[weights.indices], weights.indptr)
+    weights = type(weights)(entries, (len(model_axis), len(axis)))
     colours = [bands[np.abs(axis[bands] - nm).argmin()] for nm in _TRUE_COLOUR_NM]
     codes = np.zeros(cube.shape[:2], np.uint8)
     stride = preview_stride(codes.shape)
     preview = np.zeros((*codes[::stride, ::stride].shape, 3), np.float32)
     windows = list(_windows(codes.shape, max(len(axis), len(model_axis))))
-    for window in progress(windows, "Mapping", unit="block", verbose=verbose):
-        stored = cube.data()[window]
-        block = _mask(cube, stored, bands, ndvi_bands, min_ndvi or 0)
-        plants = block > SOIL
-        values = apply_weights(weights, cube.blank_no_data(stored[plants], np.float32))
-        is_whole = np.isfinite(values).all(axis=1)
-        found = np.full(len(values), NO_DATA, np.uint8)
-        if is_whole.any():
-            X = spectra_frame(values if is_whole.all() else values[is_whole], model_axis)
-            found[is_whole] = legend.encode(predictor.predict(X))
-        block[plants] = found
-        codes[window] = block
-        shown = tuple(slice(-part.start % stride, None, stride) for part in window)
-        place = tuple(slice(-(-part.start // stride), -(-part.stop // stride)) for part in window)
-        preview[place] = cube.blank_no_data(stored[shown][..., colours], np.float32)
+    with bars_if(verbose):
+        for window in progress(windows, "Mapping", unit="block"):
+            stored = cube.data()[window]
+            block = _mask(cube, stored, bands, ndvi_bands, min_ndvi or 0)
+            plants = block > SOIL
+            values = apply_weights(weights, cube.blank_no_data(stored[plants], np.float32))
+            block[plants] = _classify(values, model_axis, predict, legend)
+            codes[window] = block
+            shown, place = _thinned(window, stride)
+            preview[place] = cube.blank_no_data(stored[shown][..., colours], np.float32)
     location = {name: cube.header[name] for name in _LOCATION_FIELDS if name in cube.header}
     return WeedMap(codes, legend.names(), _stretch(preview), location, cube.paths)
+
+
+def _classify(
+    values: NDArray[Any], axis: Axis, predict: Callable[[Any], Any], legend: Legend
+) -> NDArray[np.uint8]:
+    is_whole = np.isfinite(values).all(axis=1)
+    found = np.full(len(values), NO_DATA, np.uint8)
+    if is_whole.any():
+        X = spectra_frame(values if is_whole.all() else values[is_whole], axis)
+        found[is_whole] = legend.encode(predict(X))
+    return found
+
+
+def _thinned(window: tuple[slice, ...], stride: int) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+    """Give a window's pixels that the preview shows, and their place in the preview."""
+    shown = tuple(slice(-side.start % stride, None, stride) for side in window)
+    place = tuple(slice(-(-side.start // stride), -(-side.stop // stride)) for side in window)
+    return shown, place
 
 
 def _open_cube(path: str | os.PathLike[str]) -> EnviFile:

@@ -30,9 +30,6 @@ class Entry(NamedTuple):
 
 def find_entry(model: Any, camera: Axis, wavelengths: ArrayLike | None) -> Entry:
     """Skip those first steps that only took a spectrometer's bands to the camera's."""
-    if hasattr(model, "assess"):
-        # A CautiousClassifier predicts what the model inside it does.
-        model = model.estimator_
     steps = steps_of(model)
     axis = input_wavelengths(model)
     if wavelengths is not None:

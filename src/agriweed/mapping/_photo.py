@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from agriweed._base.model_input import input_wavelengths
 from agriweed._base.parameters import check_integer, check_number
-from agriweed._base.progress import progress
+from agriweed._base.pipelines import plain_model
+from agriweed._base.progress import bars_if, progress
+from agriweed.mapping._answers import answering
 from agriweed.mapping._codes import NO_DATA, SOIL, Legend, preview_stride
 from agriweed.mapping._result import WeedMap
 
@@ -26,6 +28,7 @@ def map_photo(
     *,
     tile: int = 224,
     min_green: float | None = 0.1,
+    not_sure: bool = False,
     verbose: bool = True,
 ) -> WeedMap:
     """Cut a photo into square tiles, and give the green pixels of each the tile's class.
@@ -42,6 +45,8 @@ def map_photo(
     min_green : float or None, default=0.1
         Pixels whose excess green, (2G - R - B) / (R + G + B), is lower count as soil, and tiles
         of bare soil are skipped. Lower it for pale leaves. None classifies every pixel.
+    not_sure : bool, default=False
+        With a :class:`CautiousClassifier`, map doubtful and unfamiliar plants as "not sure".
     verbose : bool, default=True
         Show a progress bar once the work has taken two seconds.
 
@@ -69,6 +74,7 @@ def map_photo(
     check_integer("tile", tile, 16)
     if min_green is not None:
         check_number("min_green", min_green, -1, 2)
+    predict = answering(model, plain_model(model), not_sure)
     pixels = load_photo(path)
     height, width = pixels.shape[:2]
     side = min(tile, height, width)
@@ -85,12 +91,10 @@ def map_photo(
             else:
                 codes[place] = codes[place].clip(max=SOIL)
     step = int(np.clip(_PIXELS_AT_ONCE // side**2, 1, _TILES_AT_ONCE))
-    with progress(None, "Mapping", total=len(planted), unit="tile", verbose=verbose) as bar:
+    with bars_if(verbose), progress(None, "Mapping", total=len(planted), unit="tile") as bar:
         for start in range(0, len(planted), step):
             cells, tiles = zip(*planted[start : start + step], strict=True)
-            for cell, code in zip(
-                cells, legend.encode(model.predict(np.stack(tiles))), strict=True
-            ):
+            for cell, code in zip(cells, legend.encode(predict(np.stack(tiles))), strict=True):
                 cell[cell > SOIL] = code
             bar.update(len(cells))
     stride = preview_stride(codes.shape)

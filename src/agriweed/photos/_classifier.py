@@ -12,12 +12,13 @@ from sklearn.base import ClassifierMixin
 
 from agriweed._base.folds import Seed
 from agriweed._base.labels import encode_groups, encode_labels
+from agriweed._base.linear_head import ALPHAS
 from agriweed._base.parameters import check_choice, check_integer, check_number
+from agriweed._base.progress import bars_if
 from agriweed.photos._backbones import Design
 from agriweed.photos._batches import check_photos
 from agriweed.photos._features import FeatureEstimator, Features
 from agriweed.photos._fitting import Fitting
-from agriweed.photos._linear_head import ALPHAS
 from agriweed.photos._recipe import Examples, check_recipe, row_weights
 
 _PUBLISHED_RECIPE: dict[str, Any] = {
@@ -109,7 +110,7 @@ class TransferImageClassifier(ClassifierMixin, FeatureEstimator):
         "auto" takes a GPU if Keras sees one.
     verbose : bool, default=True
         Whether to show a progress bar during long work.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState or None, default=0
         Seeds training in epochs, and the weights when `weights` is None.
 
     Attributes
@@ -182,7 +183,7 @@ class TransferImageClassifier(ClassifierMixin, FeatureEstimator):
         precision: str = "auto",
         device: str = "auto",
         verbose: bool = True,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.backbone = backbone
         self.weights = weights
@@ -270,11 +271,12 @@ class TransferImageClassifier(ClassifierMixin, FeatureEstimator):
 
         network = self._load_backbone(last_layer_only=bool(conv_head))
         fitting = Fitting(network, partial(self._features, network), alphas, bool(self.calibrate))
-        if conv_head or recipe.fine_tune_from is not None:
-            design = Design(**network["design"] | conv_head)
-            fitted = fitting.train(examples, design, recipe, self._runtime())
-        else:
-            fitted = fitting.solve(examples)
+        with bars_if(self.verbose):
+            if conv_head or recipe.fine_tune_from is not None:
+                design = Design(**network["design"] | conv_head)
+                fitted = fitting.train(examples, design, recipe, self._runtime())
+            else:
+                fitted = fitting.solve(examples)
 
         self.classes_, self.network_ = classes, fitted.network
         self.coef_, self.intercept_, self.alpha_ = fitted.head

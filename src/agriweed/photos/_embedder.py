@@ -46,7 +46,7 @@ class ImageEmbedder(TransformerMixin, FeatureEstimator):
         "auto" takes a GPU if Keras sees one.
     verbose : bool, default=True
         Whether to show a progress bar during long work.
-    random_state : int, RandomState or None, default=None
+    random_state : int, RandomState or None, default=0
         Seeds the weights when `weights` is None.
 
     Attributes
@@ -75,7 +75,7 @@ class ImageEmbedder(TransformerMixin, FeatureEstimator):
         precision: str = "auto",
         device: str = "auto",
         verbose: bool = True,
-        random_state: Seed = None,
+        random_state: Seed = 0,
     ) -> None:
         self.backbone = backbone
         self.weights = weights

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from agriweed import __version__
 from agriweed._base.optional import require_extra
 from agriweed._base.parameters import check_choice, check_integer
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
 from agriweed.photos._backbones import BACKBONES, Design, NetworkState, Runtime, network_state
 from agriweed.photos._batches import check_photos, map_photos, stream_pixels
 from agriweed.photos._cache import FeatureCache, Vector
@@ -100,21 +100,22 @@ class FeatureEstimator(BaseEstimator):
 
     def _embed(self, X: Any) -> Features:
         check_is_fitted(self, "network_")
-        return self._features(self.network_, check_photos(X))
+        with bars_if(self.verbose):
+            return self._features(self.network_, check_photos(X))
 
     def _features(self, state: NetworkState, photos: Sequence[Photo]) -> Features:
         runtime, cache = self._runtime(), FeatureCache(self.cache)
         recipe = (__version__, PIL.__version__, state["design"], state["fingerprint"], runtime)
         prefix = hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
         digests = map_photos(photo_digest, photos)
-        with progress(digests, "Checking photos", **self._bar(len(photos))) as bar:
+        with progress(digests, "Checking photos", total=len(photos), unit="photo") as bar:
             keys = [prefix + digest for digest in bar]
         vectors = cache.read(keys)
         missing = {
             key: photo for key, photo in zip(keys, photos, strict=True) if key not in vectors
         }
         _check_headers(missing.values())
-        with progress(None, "Computing features", **self._bar(len(missing))) as bar:
+        with progress(None, "Computing features", total=len(missing), unit="photo") as bar:
             for batch in _compute(state, runtime, missing):
                 vectors.update(batch)
                 # A file that changed in the meantime must not be stored under its old content.
@@ -123,9 +124,6 @@ class FeatureEstimator(BaseEstimator):
                 )
                 bar.update(len(batch))
         return np.stack([vectors[key] for key in keys])
-
-    def _bar(self, total: int) -> dict[str, Any]:
-        return {"total": total, "unit": "photo", "verbose": bool(self.verbose)}
 
 
 @lru_cache(maxsize=3)

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from agriweed._base.calibration import fit_sharpness
 from agriweed._base.folds import holdout_fold
-from agriweed._base.progress import progress
-from agriweed.photos._backbones import Design, NetworkState, Runtime, network_state
-from agriweed.photos._batches import map_photos
-from agriweed.photos._decoding import Photo, load_photo
-from agriweed.photos._linear_head import (
-    Floats,
+from agriweed._base.linear_head import (
     LinearHead,
     centre_and_spread,
     fit_linear_head,
-    fit_sharpness,
 )
+from agriweed._base.progress import progress
+from agriweed._base.ridge import Floats
+from agriweed.photos._backbones import Design, NetworkState, Runtime, network_state
+from agriweed.photos._batches import map_photos
+from agriweed.photos._decoding import Photo, load_photo
 from agriweed.photos._recipe import Examples, Recipe
 
 
@@ -49,7 +49,7 @@ class Fitting(NamedTuple):
         from agriweed.photos.networks.training import Trainer
 
         train, valid = _split(examples, recipe)
-        _check_readable(examples.photos, recipe.verbose)
+        _check_readable(examples.photos)
         n_classes = int(examples.codes.max()) + 1
         # Keras models refer to themselves, so an earlier fold's would linger beside this one.
         gc.collect()
@@ -81,6 +81,6 @@ def _split(examples: Examples, recipe: Recipe) -> tuple[Examples, Examples | Non
     return examples.take(fold[0]), examples.take(fold[1])
 
 
-def _check_readable(photos: Sequence[Photo], verbose: bool) -> None:
+def _check_readable(photos: Sequence[Photo]) -> None:
     decoded = map_photos(partial(load_photo, size=1), photos)
-    list(progress(decoded, "Checking photos", total=len(photos), unit="photo", verbose=verbose))
+    list(progress(decoded, "Checking photos", total=len(photos), unit="photo"))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from agriweed._base.dataset import Dataset
 from agriweed._base.messages import list_some
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
 from agriweed.photos._batches import map_photos
 from agriweed.photos._decoding import PHOTO_SUFFIXES, load_photo
 from agriweed.photos._duplicates import THUMBNAIL_SIZE, group_copies
@@ -59,13 +59,15 @@ def read_photos(
 
     Examples
     --------
+    >>> import tempfile
+    >>> from pathlib import Path
     >>> import agriweed as aw
     >>> from PIL import Image
-    >>> field = getfixture("tmp_path")
-    >>> for name, colour in [("wheat/1", "green"), ("wheat/2", "green"), ("weed/3", "olive")]:
-    ...     (field / name).parent.mkdir(exist_ok=True)
-    ...     Image.new("RGB", (40, 30), colour).save(field / f"{name}.jpg")
-    >>> photos = aw.read_photos(field)
+    >>> with tempfile.TemporaryDirectory() as field:
+    ...     for name, colour in [("wheat/1", "green"), ("wheat/2", "green"), ("weed/3", "olive")]:
+    ...         Path(field, name).parent.mkdir(exist_ok=True)
+    ...         Image.new("RGB", (40, 30), colour).save(f"{field}/{name}.jpg")
+    ...     photos = aw.read_photos(field)
     >>> photos.y.tolist(), photos.groups.tolist()
     (['weed', 'wheat', 'wheat'], [0, 1, 1])
     """
@@ -77,7 +79,8 @@ def read_photos(
     X = np.array([str(file) for file in files], dtype=object)
     y = _classes(found)
     meta = pd.DataFrame({"file": [f.name for f in files], "folder": [str(f.parent) for f in files]})
-    return Dataset(X, y, _find_duplicates(list(X), verbose) if find_duplicates else None, meta)
+    with bars_if(verbose):
+        return Dataset(X, y, _find_duplicates(list(X)) if find_duplicates else None, meta)
 
 
 def _list_place(place: Path, labels: bool) -> list[tuple[Path, str | None]]:
@@ -131,12 +134,12 @@ def _classes(found: list[tuple[Path, str | None]]) -> NDArray[np.str_] | None:
     return np.array([spelling[name.casefold()] for name in names])
 
 
-def _find_duplicates(paths: list[str], verbose: bool) -> NDArray[np.intp]:
+def _find_duplicates(paths: list[str]) -> NDArray[np.intp]:
     if len(paths) > MAX_PHOTOS_COMPARED:
         raise ValueError(
             f"Copies can be found among up to {MAX_PHOTOS_COMPARED:,} photos; got {len(paths):,}. "
             "Read them with find_duplicates=False."
         )
     thumbnails = map_photos(partial(load_photo, size=THUMBNAIL_SIZE), paths)
-    bar = progress(thumbnails, "Reading photos", total=len(paths), unit="photo", verbose=verbose)
+    bar = progress(thumbnails, "Reading photos", total=len(paths), unit="photo")
     return group_copies(np.stack(list(bar)))

@@ -48,7 +48,6 @@ class Recipe(NamedTuple):
     validation_fraction: float
     early_stopping: bool
     patience: int
-    verbose: bool
     seed: int
 
 
@@ -79,7 +78,6 @@ def check_recipe(model: Any) -> Recipe:
         validation_fraction=fraction,
         early_stopping=bool(model.early_stopping) and fraction > 0,
         patience=check_integer("patience", model.patience),
-        verbose=bool(model.verbose),
         seed=draw_seed(model.random_state),
     )
     if recipe.head_epochs >= recipe.max_epochs:

@@ -1,13 +1,13 @@
 from ._evaluation import ConfusionDisplay as ConfusionDisplay
 from ._evaluation import ROCDisplay as ROCDisplay
 from ._evaluation import ScenarioDisplay as ScenarioDisplay
+from ._history import TrainingHistoryDisplay as TrainingHistoryDisplay
 from ._map import WeedMapDisplay as WeedMapDisplay
 from ._photo_evidence import EvidenceDisplay as EvidenceDisplay
-from ._photo_history import TrainingHistoryDisplay as TrainingHistoryDisplay
 from ._photo_mistakes import MistakesDisplay as MistakesDisplay
 from ._search import SearchDisplay as SearchDisplay
+from ._selected_bands import SelectedBandsDisplay as SelectedBandsDisplay
 from ._selection import BandStabilityDisplay as BandStabilityDisplay
 from ._selection import CARSDisplay as CARSDisplay
 from ._selection import SPADisplay as SPADisplay
-from ._spectra import SelectedBandsDisplay as SelectedBandsDisplay
 from ._spectra import SpectraDisplay as SpectraDisplay

@@ -22,6 +22,21 @@ def axes_or_new(ax: Axes | None, figsize: tuple[float, float] = (7, 4)) -> Axes:
     return pyplot.subplots(figsize=figsize, layout="constrained")[1]
 
 
+def panels_or_new(
+    ax: Axes | Sequence[Axes] | None, n_panels: int, n_columns: int, panel_size: tuple[float, float]
+) -> list[Any]:
+    """Return up to `n_panels` of the given axes, or that many in a new pyplot figure."""
+    if ax is not None:
+        return list(np.ravel(np.array(ax, dtype=object)))[:n_panels]
+    from matplotlib import pyplot
+
+    n_columns = min(n_columns, n_panels)
+    n_rows = -(-n_panels // n_columns)
+    size = (panel_size[0] * n_columns, panel_size[1] * n_rows)
+    figure = pyplot.figure(figsize=size, layout="constrained")
+    return [figure.add_subplot(n_rows, n_columns, panel + 1) for panel in range(n_panels)]
+
+
 def plain_text(label: object) -> str:
     """Keep a user's label as text: matplotlib would read $...$ as a formula."""
     return str(label).replace("$", r"\$")

@@ -12,7 +12,7 @@ from agriweed._base.messages import list_some
 from agriweed._base.parameters import check_integer
 from agriweed.photos._decoding import Photo, Pixels
 from agriweed.plot._common import axes_or_new, plain_text
-from agriweed.plot._photo_panels import load_preview
+from agriweed.plot._photo_preview import load_preview
 
 # Clear at zero, so that the photo shows through wherever nothing counts.
 _BLUE_CLEAR_RED = ListedColormap(
@@ -108,7 +108,7 @@ class EvidenceDisplay:
         evidence = (falls[:-1, :-1] + falls[:-1, 1:] + falls[1:, :-1] + falls[1:, 1:]) / 4
         return cls(pixels, evidence, classes[column], probabilities[0, column]).plot(ax=ax)
 
-    def plot(self, *, ax: Axes | None = None) -> Self:
+    def plot(self, ax: Axes | None = None) -> Self:
         """Draw the heat map over the photo.
 
         Parameters

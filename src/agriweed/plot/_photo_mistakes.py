@@ -14,8 +14,8 @@ from agriweed._base.labels import check_column
 from agriweed._base.parameters import check_integer
 from agriweed.photos._batches import check_photos
 from agriweed.photos._decoding import Photo, is_path
-from agriweed.plot._common import plain_text
-from agriweed.plot._photo_panels import load_preview, panels_or_new
+from agriweed.plot._common import panels_or_new, plain_text
+from agriweed.plot._photo_preview import load_preview
 
 
 class MistakesDisplay:
@@ -120,7 +120,7 @@ class MistakesDisplay:
         probabilities = pd.DataFrame(estimator.predict_proba(photos), columns=estimator.classes_)
         return cls.from_predictions(photos, y, probabilities, **options)
 
-    def plot(self, *, max_photos: int = 12, ax: Axes | Sequence[Axes] | None = None) -> Self:
+    def plot(self, ax: Axes | Sequence[Axes] | None = None, *, max_photos: int = 12) -> Self:
         """Draw the gallery.
 
         Parameters

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from agriweed._base.axis import wavelengths_of
 from agriweed.plot._common import axes_or_new, plain_text
-from agriweed.plot._spectra import band_label, fitted_step
+from agriweed.plot._selected_bands import fitted_selector
+from agriweed.plot._spectra import band_label
+from agriweed.spectra.selection import CARS, SPA
 
 _CHOSEN = "tab:red"
 _MOST_NAMED_TICKS = 40
@@ -71,7 +73,7 @@ class SPADisplay:
         SPADisplay
             The drawn display.
         """
-        spa = fitted_step(estimator, ("SPA",))
+        spa = fitted_selector(estimator, SPA)
         return cls(spa.rmsecv_, spa.rmsecv_limit_, len(spa.selected_bands_)).plot(ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
@@ -148,14 +150,14 @@ class CARSDisplay:
         self.best_run = best_run
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, axes: Sequence[Axes] | None = None) -> Self:
+    def from_estimator(cls, estimator: Any, *, ax: Sequence[Axes] | None = None) -> Self:
         """Plot a fitted CARS.
 
         Parameters
         ----------
         estimator : CARS or Pipeline
             A fitted CARS, or a fitted Pipeline that holds one.
-        axes : sequence of three matplotlib Axes, optional
+        ax : sequence of three matplotlib Axes, optional
             Where to draw; by default a new figure.
 
         Returns
@@ -163,16 +165,16 @@ class CARSDisplay:
         CARSDisplay
             The drawn display.
         """
-        cars = fitted_step(estimator, ("CARS",))
+        cars = fitted_selector(estimator, CARS)
         display = cls(cars.subsets_, cars.schedule_, cars.rmsecv_, cars.coef_path_, cars.best_run_)
-        return display.plot(axes)
+        return display.plot(ax)
 
-    def plot(self, axes: Sequence[Axes] | None = None) -> Self:
+    def plot(self, ax: Sequence[Axes] | None = None) -> Self:
         """Draw the three panels.
 
         Parameters
         ----------
-        axes : sequence of three matplotlib Axes, optional
+        ax : sequence of three matplotlib Axes, optional
             Where to draw; by default a new figure.
 
         Returns
@@ -180,13 +182,13 @@ class CARSDisplay:
         self
             This display.
         """
-        if axes is None:
+        if ax is None:
             from matplotlib import pyplot
 
-            axes = pyplot.subplots(3, sharex=True, figsize=(7, 7), layout="constrained")[1]
-        if np.shape(np.asarray(axes)) != (3,):
-            raise ValueError("axes must hold three Axes, as pyplot.subplots(3) returns.")
-        self.axes_ = counts, errors, paths = list(axes)
+            ax = pyplot.subplots(3, sharex=True, figsize=(7, 7), layout="constrained")[1]
+        if np.shape(np.asarray(ax)) != (3,):
+            raise ValueError("ax must hold three Axes, as pyplot.subplots(3) returns.")
+        self.axes_ = counts, errors, paths = list(ax)
         self.figure_ = counts.figure
         runs, winners = np.arange(len(self.rmsecv)), self.subsets[self.best_run]
 
@@ -204,8 +206,8 @@ class CARSDisplay:
         paths.xaxis.set_major_locator(MaxNLocator(integer=True))
         paths.legend(frameon=False, loc="upper left")
         best = f"best: run {self.best_run}, {winners.sum()} bands"
-        for ax in self.axes_:
-            ax.axvline(self.best_run, color=_CHOSEN, linewidth=1, label=best)
+        for panel in self.axes_:
+            panel.axvline(self.best_run, color=_CHOSEN, linewidth=1, label=best)
         counts.legend(frameon=False)
         return self
 

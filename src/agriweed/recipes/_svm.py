@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 from agriweed._base.folds import Fold, Seed, make_folds
 from agriweed._base.parameters import check_number
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
 from agriweed._base.validation import Floats
 from agriweed.recipes._wrapper import WrappedClassifier
 
@@ -37,6 +37,8 @@ class TunedSVMClassifier(WrappedClassifier):
         The tuning folds.
     random_state : int, RandomState or None, default=0
         Seeds the folds.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Attributes
     ----------
@@ -64,11 +66,13 @@ class TunedSVMClassifier(WrappedClassifier):
         cv: Any = 10,
         *,
         random_state: Seed = 0,
+        verbose: bool = True,
     ) -> None:
         self.Cs = Cs
         self.gammas = gammas
         self.cv = cv
         self.random_state = random_state
+        self.verbose = verbose
 
     def decision_function(self, X: ArrayLike) -> NDArray[Any]:
         """Give each sample's distance from the class boundaries.
@@ -95,11 +99,11 @@ class TunedSVMClassifier(WrappedClassifier):
             )
         distances = euclidean_distances(values - values.mean(axis=0, dtype=float), squared=True)
         folds = make_folds(self.cv, codes, groups, random_state=self.random_state)
-        by_fold = [
-            _fold_accuracy(distances, codes, fold, Cs, gammas)
-            for fold in progress(folds, "Tuning the SVM", unit="fold")
-            if len(fold[1])
-        ]
+        with bars_if(self.verbose):
+            by_fold = [
+                _fold_accuracy(distances, codes, fold, Cs, gammas)
+                for fold in progress(folds, "Tuning the SVM", unit="fold")
+            ]
         self.cv_accuracy_ = np.mean(by_fold, axis=0)
         best_C, best_gamma = np.unravel_index(self.cv_accuracy_.argmax(), self.cv_accuracy_.shape)
         return _svc(C=Cs[best_C], gamma=gammas[best_gamma]).fit(values, codes)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.tree import DecisionTreeClassifier
 
 from agriweed._base.folds import Seed, draw_seed, make_folds
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
 from agriweed._base.validation import Floats
 from agriweed.recipes._wrapper import WrappedClassifier
 
@@ -23,6 +23,8 @@ class PrunedTreeClassifier(WrappedClassifier):
         The tuning folds.
     random_state : int, RandomState or None, default=0
         Seeds the folds, and the choice between equally good splits.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Attributes
     ----------
@@ -42,9 +44,16 @@ class PrunedTreeClassifier(WrappedClassifier):
     2
     """
 
-    def __init__(self, cv: Any = 10, *, random_state: Seed = 0) -> None:
+    def __init__(
+        self,
+        cv: Any = 10,
+        *,
+        random_state: Seed = 0,
+        verbose: bool = True,
+    ) -> None:
         self.cv = cv
         self.random_state = random_state
+        self.verbose = verbose
 
     def _fit(self, values: Floats, codes: NDArray[np.intp], groups: ArrayLike | None) -> Any:
         seed = draw_seed(self.random_state)
@@ -53,19 +62,13 @@ class PrunedTreeClassifier(WrappedClassifier):
         changes = np.unique(tree.cost_complexity_pruning_path(values, codes).ccp_alphas.clip(0))
         self.ccp_alphas_ = np.append(np.sqrt(changes[:-1] * changes[1:]), 2 * changes[-1])
         folds = make_folds(self.cv, codes, groups, random_state=seed)
-        self.cv_errors_ = np.sum(
-            [
-                _errors_when_pruned(
-                    tree.fit(values[train], codes[train]),
-                    values[test],
-                    codes[test],
-                    self.ccp_alphas_,
+        self.cv_errors_ = np.zeros(len(self.ccp_alphas_), dtype=np.intp)
+        with bars_if(self.verbose):
+            for train, test in progress(folds, "Pruning the tree", unit="fold"):
+                tree.fit(values[train], codes[train])
+                self.cv_errors_ += _errors_when_pruned(
+                    tree, values[test], codes[test], self.ccp_alphas_
                 )
-                for train, test in progress(folds, "Pruning the tree", unit="fold")
-                if len(test)
-            ],
-            axis=0,
-        )
         strongest_best = self.ccp_alphas_[self.cv_errors_ == self.cv_errors_.min()][-1]
         return tree.set_params(ccp_alpha=strongest_best).fit(values, codes)
 

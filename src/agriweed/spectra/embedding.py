@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
+from sklearn.metrics import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from agriweed._base.folds import Seed, draw_seed
 from agriweed._base.parameters import check_integer, check_number
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
 from agriweed._base.transformer import SpectralTransformer
 from agriweed._base.validation import Floats
 
@@ -40,6 +41,8 @@ class TSNEEmbedding(SpectralTransformer):
         From more rows, this many are drawn at random.
     random_state : int, RandomState or None, default=0
         Seeds that draw and the starting layout.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Attributes
     ----------
@@ -78,12 +81,14 @@ class TSNEEmbedding(SpectralTransformer):
         max_iter: int = 500,
         max_samples: int = 2000,
         random_state: Seed = 0,
+        verbose: bool = True,
     ) -> None:
         self.n_components = n_components
         self.perplexity = perplexity
         self.max_iter = max_iter
         self.max_samples = max_samples
         self.random_state = random_state
+        self.verbose = verbose
 
     def _fit(self, values: Floats) -> None:
         n_components = check_integer("n_components", self.n_components, 1, 50)
@@ -100,11 +105,12 @@ class TSNEEmbedding(SpectralTransformer):
         self.perplexity_ = max(1.0, min(perplexity, (len(values) - 1) / 3))
 
         others = ~np.eye(len(values), dtype=bool)
-        distances = _squared_distances(self.spectra_, self.spectra_)[others]
+        distances = euclidean_distances(self.spectra_, squared=True)[others]
         joint = np.zeros(others.shape)
         joint[others] = _affinities(distances.reshape(len(values), -1), self.perplexity_).ravel()
         joint = (joint + joint.T) / (2 * len(values))
-        self.embedding_ = _lay_out(joint, _start(self.spectra_, n_components, rng), n_steps)
+        with bars_if(self.verbose):
+            self.embedding_ = _lay_out(joint, _start(self.spectra_, n_components, rng), n_steps)
         kernel = _student_kernel(self.embedding_, self.embedding_)[others]
         self.kl_divergence_ = float(
             xlogy(joint[others], joint[others] * kernel.sum() / kernel).sum()
@@ -114,11 +120,14 @@ class TSNEEmbedding(SpectralTransformer):
     def _transform(self, values: Floats) -> Floats:
         result = np.empty((len(values), self.embedding_.shape[1]), dtype=values.dtype)
         block = max(1, _BLOCK_NUMBERS // len(self.embedding_))
-        for first in progress(range(0, len(values), block), "t-SNE placing", unit="block"):
-            rows = slice(first, first + block)
-            distances = _squared_distances(values[rows] - self.mean_, self.spectra_)
-            affinities = _affinities(distances, max(1.0, self.perplexity_ / 3))
-            result[rows] = _place(affinities, self.embedding_)
+        with bars_if(self.verbose):
+            for first in progress(range(0, len(values), block), "t-SNE placing", unit="block"):
+                rows = slice(first, first + block)
+                distances = euclidean_distances(
+                    values[rows] - self.mean_, self.spectra_, squared=True
+                )
+                affinities = _affinities(distances, max(1.0, self.perplexity_ / 3))
+                result[rows] = _place(affinities, self.embedding_)
         return result
 
     def _wavelengths_out(self) -> None:
@@ -126,13 +135,6 @@ class TSNEEmbedding(SpectralTransformer):
 
     def _names_out(self, names_in: NDArray[Any]) -> ArrayLike:
         return [f"tsne{k}" for k in range(self.embedding_.shape[1])]
-
-
-def _squared_distances(rows: Floats, others: Floats) -> Floats:
-    distances = (-2 * rows) @ others.T
-    distances += np.vecdot(rows, rows)[:, None]
-    distances += np.vecdot(others, others)
-    return np.maximum(distances, 0, out=distances)
 
 
 def _student_kernel(points: Floats, others: Floats) -> Floats:

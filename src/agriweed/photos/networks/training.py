@@ -51,7 +51,7 @@ class Trainer:
         self._shorten_batch_norm_memory(math.ceil(len(train.photos) / recipe.batch_size))
         with (
             keras.device(f"{self.runtime.device}:0"),
-            progress(None, "Training", total=n_steps, unit="photo", verbose=recipe.verbose) as bar,
+            progress(None, "Training", total=n_steps, unit="photo") as bar,
         ):
             # A head that is already fitted competes too, as epoch 0.
             self.best_epoch, best_weights, best_loss = 0, [], math.inf

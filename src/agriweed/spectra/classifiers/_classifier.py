@@ -48,7 +48,7 @@ class SpectralClassifier(ClassifierMixin, BaseEstimator):
         best = self._logits(validate_spectra(self, X, reset=False)).argmax(axis=1)
         return self.classes_[best]
 
-    def _logits(self, values: Floats) -> Matrix:
+    def _logits(self, values: Floats) -> Floats:
         raise NotImplementedError
 
 

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from agriweed._base.calibration import calibrated_logits, fit_calibration
+from agriweed._base.class_weights import weigh_classes
 from agriweed._base.folds import Fold, Seed, balanced_order, draw_seed, make_folds
 from agriweed._base.labels import encode_groups, encode_labels
-from agriweed._base.parameters import check_choice, check_integer
-from agriweed._base.progress import progress
+from agriweed._base.parameters import check_integer
+from agriweed._base.progress import bars_if, progress
 from agriweed._base.validation import Floats, validate_spectra
 from agriweed.spectra._pls import Matrix
-from agriweed.spectra.classifiers._calibration import calibrated_logits, fit_calibration
 from agriweed.spectra.classifiers._classifier import SpectralClassifier
 from agriweed.spectra.classifiers._members import Member, fit_members, gaussian_kernel
 from agriweed.spectra.classifiers._refit import refit_member
@@ -41,9 +42,10 @@ class SpectralEnsembleClassifier(SpectralClassifier):
 
     Parameters
     ----------
-    priors : {"equal", "observed"}, default="equal"
-        "equal" takes all classes to be equally common, which is best for balanced accuracy.
-        "observed" takes them to be as common as in y, which is best for plain accuracy.
+    class_weight : "balanced", dict or None, default="balanced"
+        How much each class's rows count in the probabilities. "balanced" takes all classes to be
+        equally common, which is best for balanced accuracy. None takes them to be as common as
+        in y, which is best for plain accuracy; a dict multiplies those frequencies.
     max_centres : int, default=1500
         With more than 1,000 rows, the most rows that each kernel is centred on, up to 10,000.
         More is a little more accurate; prediction time grows in step with it.
@@ -52,6 +54,8 @@ class SpectralEnsembleClassifier(SpectralClassifier):
         gaps and uneven steps.
     random_state : int, RandomState or None, default=0
         Seeds the calibration folds and, for more than 1,000 rows, the samples.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Attributes
     ----------
@@ -78,15 +82,17 @@ class SpectralEnsembleClassifier(SpectralClassifier):
     def __init__(
         self,
         *,
-        priors: str = "equal",
+        class_weight: dict[Any, float] | str | None = "balanced",
         max_centres: int = 1500,
         wavelengths: ArrayLike | None = None,
         random_state: Seed = 0,
+        verbose: bool = True,
     ) -> None:
-        self.priors = priors
+        self.class_weight = class_weight
         self.max_centres = max_centres
         self.wavelengths = wavelengths
         self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit, weight and calibrate the members.
@@ -106,12 +112,12 @@ class SpectralEnsembleClassifier(SpectralClassifier):
         self
             The fitted classifier.
         """
-        check_choice("priors", self.priors, ("equal", "observed"))
         max_centres = check_integer("max_centres", self.max_centres, 1, 10_000)
         values = validate_spectra(self, X, reset=True)
         self.classes_, codes = encode_labels(y, len(values))
         group_codes = encode_groups(groups, len(values))
         _check_size(values.shape[1], len(self.classes_))
+        priors = np.bincount(codes) * weigh_classes(self.class_weight, self.classes_, codes)
         seed = draw_seed(self.random_state)
         drawn = balanced_order(codes, seed)
 
@@ -125,27 +131,32 @@ class SpectralEnsembleClassifier(SpectralClassifier):
             kept = fit_stack(_held_out(members, codes[rows]), codes[rows]).kept
             members = [members[position] for position in kept]
             folds, rows = folds_of(np.arange(len(values))), np.sort(drawn[:_STACKING_ROWS])
-            members = [
-                refit_member(member, values, self._offset, codes, folds, drawn[:max_centres], rows)
-                for member in progress(members, "Refitting on all rows", unit="member")
-            ]
+            with bars_if(self.verbose):
+                members = [
+                    refit_member(
+                        member, values, self._offset, codes, folds, drawn[:max_centres], rows
+                    )
+                    for member in progress(members, "Refitting on all rows", unit="member")
+                ]
         scores = _held_out(members, codes[rows])
         stack = fit_stack(scores, codes[rows])
         self._store(members, stack)
         logits = held_out_logits(stack, scores, codes[rows], folds_of(rows))
         self._calibration = fit_calibration(logits, codes[rows])
-        self._log_priors = np.log(np.bincount(codes)) * (self.priors == "observed")
+        # The stack counts classes equally, so only the priors are left to add.
+        self._log_priors = np.log(np.maximum(priors / priors.max(), np.finfo(float).tiny))
         return self
 
     def _fit_members(self, values: Floats, codes: Codes, units: Codes) -> list[Member]:
         exact = np.ascontiguousarray(values, dtype=np.float64)
         self._offset = log_offset(exact)
         views = make_views(exact, self.wavelengths_, self._offset)
-        members = [
-            member
-            for view in progress(views, "Fitting members", total=N_VIEWS, unit="view")
-            for member in fit_members(view, codes, units)
-        ]
+        with bars_if(self.verbose):
+            members = [
+                member
+                for view in progress(views, "Fitting members", total=N_VIEWS, unit="view")
+                for member in fit_members(view, codes, units)
+            ]
         if not members:
             raise ValueError("Every row of X is the same, so no class can be told from another.")
         return members

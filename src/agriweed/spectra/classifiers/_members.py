@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from agriweed._base.ridge import ridge_residuals
 from agriweed._base.validation import Floats
 from agriweed.spectra._pls import Matrix
 from agriweed.spectra.classifiers._classifier import balancing_weights
@@ -78,28 +79,19 @@ class _Ridge:
         self._targets = np.eye(codes.max() + 1)[codes]
         self.shares = self._targets.mean(axis=0)
         self._weights = balancing_weights(codes)
-        by_unit = np.argsort(units, kind="stable")
-        sizes = np.bincount(units)[units[by_unit]]
-        self._units_by_size = [by_unit[sizes == n].reshape(-1, n) for n in np.unique(sizes)]
+        self._units = units
 
     def solve(self, sizes: Matrix, vectors: Matrix) -> tuple[float, Matrix, Matrix]:
         """Return the penalty, the dual coefficients and the held-out scores."""
         penalties = _PENALTIES * sizes.mean()
-        inverses = 1 / (sizes + penalties[:, None])
-        duals = vectors @ (inverses[:, :, None] * (vectors.T @ self._targets))
-        # With A the inverse of the penalised kernel, leaving out rows g misses them by
-        # solve(A[g, g], (A y)[g]), so nothing is fitted again.
-        misses = np.empty_like(duals)
-        for rows in self._units_by_size:
-            parts = vectors[rows]
-            if rows.shape[1] == 1:
-                misses[:, rows] = duals[:, rows] / (inverses @ parts[:, 0].T ** 2)[..., None, None]
-                continue
-            for miss, dual, inverse in zip(misses, duals, inverses, strict=True):
-                miss[rows] = np.linalg.solve((parts * inverse) @ parts.mT, dual[rows])
+        basis, root = vectors * np.sqrt(sizes), np.ones((len(vectors), 1))
+        residuals, misses = ridge_residuals(
+            basis, sizes, root, self._targets, penalties, self._units
+        )
         # Squared error asks for more shrinkage than suits telling classes apart, so go one down.
         best = max(0, int((np.square(misses).sum(axis=2) @ self._weights).argmin()) - 1)
-        return float(penalties[best]), duals[best].copy(), self._targets - misses[best]
+        penalty = float(penalties[best])
+        return penalty, residuals[best] / penalty, self._targets - misses[best]
 
 
 def _centred_eigen(kernel: Floats) -> tuple[Matrix, Matrix]:

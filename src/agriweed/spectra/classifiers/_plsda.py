@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from agriweed._base.calibration import calibrated_logits, fit_calibration
 from agriweed._base.folds import Seed, make_folds
 from agriweed._base.labels import encode_labels
 from agriweed._base.parameters import check_choice, check_integer
 from agriweed._base.validation import Floats, validate_spectra
 from agriweed.spectra._pls import Matrix, PLSFits, fit_pls, held_out_predictions
-from agriweed.spectra.classifiers._calibration import calibrated_logits, fit_calibration
 from agriweed.spectra.classifiers._classifier import (
     SpectralClassifier,
     balancing_weights,
@@ -135,7 +135,7 @@ class PLSDAClassifier(SpectralClassifier):
         self.vip_scores_ = _vip_scores(fits)
         return self
 
-    def _logits(self, values: Floats) -> Matrix:
+    def _logits(self, values: Floats) -> Floats:
         # einsum casts float32 rows as it goes, where matmul would copy them all.
         if values.dtype == np.float32:
             responses = np.einsum("ij,kj->ik", values, self.coef_)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from agriweed._base.dataset import Dataset
 from agriweed._base.parameters import check_number
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
 from agriweed.spectra.io._combine import average_replicates, stack
 from agriweed.spectra.io._files import File, PathLike, find_files, read_file
 from agriweed.spectra.io._labels import read_names
@@ -31,6 +31,7 @@ def read_spectra(
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
     skip_damaged: bool = False,
+    verbose: bool = True,
 ) -> Dataset:
     r"""Read reflectance spectra from tables and instrument files.
 
@@ -70,6 +71,8 @@ def read_spectra(
     skip_damaged : bool, default=False
         Leave out the files that cannot be read, with a warning, and list them in
         ``meta.attrs["skipped"]``.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Returns
     -------
@@ -99,7 +102,8 @@ def read_spectra(
     ['wheat', 'ryegrass']
     """
     options = _checked_options(scale, sheet, encoding)
-    files, scans, faults = _read_all(find_files(path, side_table), options)
+    with bars_if(verbose):
+        files, scans, faults = _read_all(find_files(path, side_table), options)
     if faults:
         _report(faults, len(files), skip_damaged)
     X = stack(files, scans, resample)

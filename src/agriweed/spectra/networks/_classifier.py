@@ -11,11 +11,12 @@ from sklearn.utils import Tags, gen_batches
 
 from agriweed._base.class_weights import weigh_classes
 from agriweed._base.folds import Seed, holdout_fold
-from agriweed._base.labels import encode_labels
+from agriweed._base.labels import encode_groups, encode_labels
 from agriweed._base.optional import require_extra
 from agriweed._base.parameters import check_choice, check_integer, check_number
 from agriweed._base.validation import Floats, validate_spectra
 from agriweed.spectra.networks._conditioning import apply_conditioning, fit_conditioning
+from agriweed.spectra.networks._linear_path import fit_linear_path, linear_logits
 from agriweed.spectra.preprocessing._subsequence import stack_windows, window_starts
 
 PUBLISHED_TRAINING: dict[str, Any] = {
@@ -46,6 +47,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     window: int
     step: int
     condition_input: bool
+    linear_path = False
     max_epochs: int
     lr: float
     batch_size: int
@@ -72,7 +74,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             Two or more classes, of any type.
         groups : array-like of shape (n_samples,), optional
-            Kept whole when rows are set aside for early stopping.
+            Kept whole when rows are held out, for early stopping or by the linear path.
 
         Returns
         -------
@@ -84,6 +86,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         network = self._describe_network()
         values = validate_spectra(self, X, reset=True, allow_nd=True)
         classes, codes = encode_labels(y, len(values))
+        group_codes = encode_groups(groups, len(values))
         class_weights = weigh_classes(self.class_weight, classes, codes)
         self._place_windows(values.shape[1:])
         from agriweed.spectra.networks._training import train
@@ -93,6 +96,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             kept, rows = holdout_fold(codes, groups, self.validation_fraction, self.random_state)
             held = values[rows], codes[rows]
             values, codes = values[kept], codes[kept]
+            group_codes = None if group_codes is None else group_codes[kept]
         self._conditioning = (
             fit_conditioning(self._windows(values), codes) if self.condition_input else None
         )
@@ -105,6 +109,11 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             None if held is None else (self._inputs(held[0]), held[1]),
             class_weights,
         )
+        self._path = None
+        if self.linear_path:
+            windows, weights = self._windows(values), class_weights[codes]
+            self._path = fit_linear_path(windows, codes, group_codes, weights)
+            self.n_parameters_ += sum(array.size for array in self._path.values())
         self.classes_ = classes
         return self
 
@@ -128,10 +137,16 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
                 f"{self.sample_shape_}. Use the same window and step as in training."
             )
         require_extra("torch", type(self).__name__)
-        from agriweed.spectra.networks._training import predict_logits
+        from agriweed.spectra.networks._inference import predict_logits
 
-        batches = (self._inputs(values[rows]) for rows in gen_batches(len(values), _PREDICT_ROWS))
-        return softmax(predict_logits(self._architecture, self.weights_, batches, self.device), 1)
+        parts = []
+        for rows in gen_batches(len(values), _PREDICT_ROWS):
+            inputs = self._inputs(values[rows])
+            logits = predict_logits(self, self._architecture, self.weights_, inputs)
+            if self._path is not None:
+                logits = (logits + linear_logits(self._windows(values[rows]), self._path)) / 2
+            parts.append(logits)
+        return softmax(np.concatenate(parts), axis=1)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Give the most probable class.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from agriweed._base.binning import average_bands
 from agriweed._base.validation import Floats
 from agriweed._base.whitening import rescale_directions, within_class_directions
 from agriweed.spectra.preprocessing._filters import apply_filter, savgol_filter_bank
@@ -63,12 +64,16 @@ def apply_conditioning(windows: Floats, state: Conditioning) -> NDArray[np.float
     return (channels * np.array(_STRENGTHS)[:, None, None]).astype(np.float32)
 
 
+def average_to_cells(windows: Floats) -> NDArray[np.float64]:
+    """Average neighbouring bands within each window."""
+    return average_bands(windows, windows.shape[1] * windows.shape[2] // _CELLS)
+
+
 def _views(windows: Floats, state: Conditioning) -> NDArray[np.float64]:
-    n_samples, n_windows, width = windows.shape
-    edges = np.arange(0, width, max(1, n_windows * width // _CELLS))
-    means = np.add.reduceat(windows, edges, axis=2, dtype=np.float64) / np.diff(edges, append=width)
-    level = np.arcsinh(means / state["knee"]).reshape(-1, len(edges))
-    banks = (savgol_filter_bank(None, len(edges), size, 2, deriv=1) for size in _SLOPE_WINDOWS)
+    means = average_to_cells(windows)
+    n_samples, _, n_bins = means.shape
+    level = np.arcsinh(means / state["knee"]).reshape(-1, n_bins)
+    banks = (savgol_filter_bank(None, n_bins, size, 2, deriv=1) for size in _SLOPE_WINDOWS)
     views = [level, snv(level.reshape(n_samples, -1)), *(apply_filter(level, b) for b in banks)]
     return np.stack([view.reshape(means.shape) for view in views], axis=1)
 

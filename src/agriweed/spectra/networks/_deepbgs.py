@@ -43,6 +43,9 @@ class DeepBGSClassifier(NetworkClassifier):
     condition_input : bool, default=True
         Give the network four standardised channels (level, SNV, slope, and slope whitened within
         classes), averaged down to about 600 cells. False gives it the windows unchanged.
+    linear_path : bool, default=True
+        Average the network's logits with those of a ridge regression on the spectrum's slope,
+        which is solved apart from it. That helps most on small sets.
     kernel_size : (int, int), default=(3, 3)
         The first convolution's kernel, in windows and bands.
     filters : sequence of int, default=(16, 16, 8)
@@ -77,7 +80,7 @@ class DeepBGSClassifier(NetworkClassifier):
         About what share of the rows early stopping sets aside.
     patience : int, default=10
         Epochs without a better validation loss before stopping.
-    random_state : int or RandomState, optional
+    random_state : int, RandomState or None, default=0
         The seed. torch's global generator is left as it was.
     verbose : bool, default=True
         Whether long training shows a progress bar.
@@ -121,6 +124,7 @@ class DeepBGSClassifier(NetworkClassifier):
         window: int = 200,
         step: int = 150,
         condition_input: bool = True,
+        linear_path: bool = True,
         kernel_size: Sequence[int] = (3, 3),
         filters: Sequence[int] = (16, 16, 8),
         pool_windows: bool = False,
@@ -138,7 +142,7 @@ class DeepBGSClassifier(NetworkClassifier):
         early_stopping: bool = False,
         validation_fraction: float = 0.15,
         patience: int = 10,
-        random_state: Seed = None,
+        random_state: Seed = 0,
         verbose: bool = True,
     ) -> None:
         self.max_epochs = max_epochs
@@ -148,6 +152,7 @@ class DeepBGSClassifier(NetworkClassifier):
         self.window = window
         self.step = step
         self.condition_input = condition_input
+        self.linear_path = linear_path
         self.kernel_size = kernel_size
         self.filters = filters
         self.pool_windows = pool_windows
@@ -189,7 +194,7 @@ class DeepBGSClassifier(NetworkClassifier):
         >>> aw.DeepBGSClassifier.paper(random_state=0).lr
         5e-06
         """
-        return cls(**{**PUBLISHED_NETWORK, **PUBLISHED_TRAINING, **changes})
+        return cls(**{**PUBLISHED_NETWORK, **PUBLISHED_TRAINING, "linear_path": False, **changes})
 
     def _describe_network(self) -> dict[str, Any]:
         check_choice("readout", self.readout, ("all", "last"))

@@ -61,7 +61,7 @@ class SpectralNetClassifier(NetworkClassifier):
         early_stopping: bool = False,
         validation_fraction: float = 0.15,
         patience: int = 10,
-        random_state: Seed = None,
+        random_state: Seed = 0,
         verbose: bool = True,
     ) -> None:
         self.architecture = architecture

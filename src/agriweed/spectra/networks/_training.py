@@ -1,8 +1,8 @@
-"""Training a network with skorch, and running a trained one."""
+"""Training a network with skorch."""
 
 import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +15,13 @@ from torch import Tensor, nn
 from torch.utils.data import TensorDataset
 
 from agriweed._base.folds import draw_seed
-from agriweed._base.progress import progress
+from agriweed._base.progress import bars_if, progress
+from agriweed.spectra.networks._inference import Weights, choose_device
 from agriweed.spectra.networks._modules import build_network
 
 if TYPE_CHECKING:
     from agriweed.spectra.networks._classifier import NetworkClassifier
 
-Weights = dict[str, NDArray[Any]]
 History = dict[str, list[float]]
 Labelled = tuple[NDArray[np.float32], NDArray[np.intp]]
 
@@ -111,7 +111,7 @@ def train(
     class_weights: NDArray[np.float64],
 ) -> tuple[Weights, History, int]:
     """Return the trained weights, the learning curves and the number of parameters."""
-    device = _choose_device(recipe.device, must_exist=True)
+    device = choose_device(recipe.device, must_exist=True)
     dataset = _as_dataset(training)
     with _seeded(draw_seed(recipe.random_state), device), torch.enable_grad():
         network = build_network(**architecture).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -143,37 +143,13 @@ def train(
     return weights, history, sum(parameter.numel() for parameter in network.parameters())
 
 
-def predict_logits(
-    architecture: dict[str, Any],
-    weights: Weights,
-    batches: Iterable[NDArray[np.float32]],
-    device_name: str,
-) -> NDArray[np.float64]:
-    """Rebuild the network from its weights and run it, on the CPU if its GPU is not here."""
-    device = _choose_device(device_name, must_exist=False)
-    # On the meta device, building allocates nothing and draws no random numbers.
-    with torch.device("meta"):
-        network = build_network(**architecture)
-    network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()}, assign=True)
-    network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-    with torch.inference_mode():
-        logits = [network(_padded(batch, device))[: len(batch)].cpu() for batch in batches]
-    return torch.cat(logits).double().numpy()
-
-
-def _padded(batch: NDArray[np.float32], device: torch.device) -> Tensor:
-    """Fill up to whole vectors of rows. Leftover rows round differently, so order would matter."""
-    rows = np.pad(batch, [(0, -len(batch) % 16), (0, 0), (0, 0), (0, 0)])
-    return torch.from_numpy(rows).to(device, memory_format=torch.channels_last)
-
-
 def _run_epochs(
     net: _Net, dataset: TensorDataset, recipe: "NetworkClassifier"
 ) -> tuple[Weights, History]:
     history: History = {}
     best_loss, best_epoch, best_weights = math.inf, 0, None
     epochs = range(1, recipe.max_epochs + 1)
-    with progress(epochs, "Training", unit="epoch", verbose=recipe.verbose) as bar:
+    with bars_if(recipe.verbose), progress(epochs, "Training", unit="epoch") as bar:
         for epoch in bar:
             record = {"epoch": epoch, **net.run_epoch(dataset)}
             if not all(map(math.isfinite, record.values())):
@@ -208,17 +184,6 @@ def _as_dataset(data: Labelled) -> TensorDataset:
 
 def _copy_weights(network: nn.Module) -> Weights:
     return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
-
-
-def _choose_device(name: str, *, must_exist: bool) -> torch.device:
-    if name == "cpu":
-        return torch.device("cpu")
-    index = int(name.partition(":")[2] or 0)
-    if torch.cuda.is_available() and index < torch.cuda.device_count():
-        return torch.device("cuda", index)
-    if must_exist and name != "auto":
-        raise ValueError(f"torch finds no device {name!r}. Use device='auto' or 'cpu'.")
-    return torch.device("cpu")
 
 
 @contextmanager

@@ -39,6 +39,8 @@ class CARS(BandSelector):
         The axis in nm, for input that has no column labels.
     random_state : int, RandomState or None, default=0
         Seeds the draws of rows and bands, and the inner folds.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Attributes
     ----------
@@ -87,6 +89,7 @@ class CARS(BandSelector):
         target: str = "auto",
         wavelengths: ArrayLike | None = None,
         random_state: Seed = 0,
+        verbose: bool = True,
     ) -> None:
         self.n_runs = n_runs
         self.n_components = n_components
@@ -95,6 +98,7 @@ class CARS(BandSelector):
         self.target = target
         self.wavelengths = wavelengths
         self.random_state = random_state
+        self.verbose = verbose
 
     def _select(self, X: Matrix, targets: Matrix, folds: list[Fold], seed: int) -> NDArray[np.intp]:
         n_rows, n_bands = X.shape

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from agriweed._base.folds import Fold, Seed, draw_seed, make_folds
 from agriweed._base.labels import check_column, encode_labels
 from agriweed._base.parameters import check_choice
+from agriweed._base.progress import bars_if
 from agriweed._base.transformer import SpectralTransformer
 from agriweed._base.validation import Floats, validate_spectra
 from agriweed.spectra._pls import Matrix
@@ -27,6 +28,7 @@ class BandSelector(SpectralTransformer, SelectorMixin):
     cv: Any
     target: str
     random_state: Seed
+    verbose: bool
 
     def fit(
         self, X: ArrayLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -59,7 +61,8 @@ class BandSelector(SpectralTransformer, SelectorMixin):
         strata = column if codes is None else codes
         folds = make_folds(self.cv, strata, groups, stratify=codes is not None, random_state=seed)
 
-        order = self._select(_centred(values), targets - targets.mean(axis=0), folds, seed)
+        with bars_if(self.verbose):
+            order = self._select(_centred(values), targets - targets.mean(axis=0), folds, seed)
         self.selection_order_ = order
         self.selected_bands_ = np.sort(order)
         self.selected_wavelengths_ = self._wavelengths_out()

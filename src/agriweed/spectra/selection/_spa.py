@@ -38,6 +38,8 @@ class SPA(BandSelector):
         The axis in nm, for input that has no column labels.
     random_state : int, RandomState or None, default=0
         Seeds the shuffle of the inner folds, the only random part.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Attributes
     ----------
@@ -84,12 +86,14 @@ class SPA(BandSelector):
         target: str = "auto",
         wavelengths: ArrayLike | None = None,
         random_state: Seed = 0,
+        verbose: bool = True,
     ) -> None:
         self.max_bands = max_bands
         self.cv = cv
         self.target = target
         self.wavelengths = wavelengths
         self.random_state = random_state
+        self.verbose = verbose
 
     def _select(self, X: Matrix, targets: Matrix, folds: list[Fold], seed: int) -> NDArray[np.intp]:
         n_rows, n_bands = X.shape

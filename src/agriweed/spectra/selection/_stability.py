@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import has_fit_parameter
 
 from agriweed._base.folds import Fold, Seed, draw_seed, make_folds
+from agriweed._base.grouped_fit import fit_copy, fit_transform_copy
 from agriweed._base.labels import check_column, encode_groups
 from agriweed._base.parameters import check_integer
-from agriweed._base.progress import progress
+from agriweed._base.pipelines import final_estimator, steps_of
+from agriweed._base.progress import bars_if, progress
+from agriweed._base.samples import check_samples, take_rows
 from agriweed.spectra.selection._selector import holds_classes
 
 _PARTS = 5
@@ -28,6 +29,7 @@ def band_stability(
     n_resamples: int = 30,
     n_jobs: int | None = None,
     random_state: Seed = 0,
+    verbose: bool = True,
 ) -> pd.Series:
     """Measure how often each band is selected over resamples of the rows.
 
@@ -51,6 +53,8 @@ def band_stability(
         Fits to run at once; -1 uses every core.
     random_state : int, RandomState or None, default=0
         Seeds the resamples and the selector's own draws.
+    verbose : bool, default=True
+        Whether long work shows a progress bar.
 
     Returns
     -------
@@ -66,14 +70,14 @@ def band_stability(
     >>> shares.index.name, len(shares)
     ('wavelength', 2151)
     """
-    last = selector[-1] if isinstance(selector, Pipeline) else selector
+    last = final_estimator(selector)
     if not hasattr(last, "get_support"):
         raise ValueError(
             f"selector must be a band selector such as SPA or CARS, or a Pipeline that ends in "
             f"one; got {type(last).__name__}."
         )
     n_resamples = check_integer("n_resamples", n_resamples)
-    table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
+    table = check_samples(X)
     labels = check_column(y, len(table), "y")
     group_codes = encode_groups(groups, len(table))
     stratify = holds_classes(labels, getattr(last, "target", "auto"))
@@ -87,7 +91,8 @@ def band_stability(
         delayed(_selected)(selector, table, labels, group_codes, rows, draw_seed(rng))
         for rows, _ in folds[:n_resamples]
     )
-    masks = list(progress(fits, "Band stability", total=n_resamples, unit="fit"))
+    with bars_if(verbose):
+        masks = list(progress(fits, "Band stability", total=n_resamples, unit="fit"))
     # An earlier step that learns which bands to drop may pass on other bands each time.
     return pd.concat(masks, axis=1).fillna(0).mean(axis=1).rename("frequency")
 
@@ -102,17 +107,11 @@ def _selected(
 ) -> pd.Series:
     model = clone(selector)
     model.set_params(**{name: seed for name in model.get_params() if name.endswith("random_state")})
-    *earlier, last = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-
-    def groups_for(step: Any) -> dict[str, Any]:
-        wanted = groups is not None and has_fit_parameter(step, "groups")
-        return {"groups": np.asarray(groups)[rows]} if wanted else {}
-
-    X = X.take(rows, axis=0)
+    X, y, groups = take_rows(X, rows), y[rows], None if groups is None else groups[rows]
+    *earlier, last = steps_of(model)
     for step in earlier:
-        if step not in (None, "passthrough"):
-            X = step.fit_transform(X, y[rows], **groups_for(step))
-    mask = last.fit(X, y[rows], **groups_for(last)).get_support()
+        X = fit_transform_copy(step, X, y, groups)[1]
+    last = fit_copy(last, X, y, groups)
     axis = getattr(last, "wavelengths_", None)
     index = getattr(X, "columns", None) if axis is None else pd.Index(axis, name="wavelength")
-    return pd.Series(mask, index=index, dtype=np.float64)
+    return pd.Series(last.get_support(), index=index, dtype=np.float64)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from agriweed._base.pipelines import final_estimator
-from agriweed.plot._photo_panels import panels_or_new
+from agriweed.plot._common import panels_or_new
 
 _PARTS = {"train": "Training", "valid": "Validation"}
 
@@ -62,7 +62,7 @@ class TrainingHistoryDisplay:
             )
         return cls(network.history_).plot(ax=ax)
 
-    def plot(self, *, ax: Axes | Sequence[Axes] | None = None) -> Self:
+    def plot(self, ax: Axes | Sequence[Axes] | None = None) -> Self:
         """Draw the curves.
 
         Parameters

@@ -6,14 +6,13 @@ from scipy.special import softmax
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut
 
-from agriweed.photos._linear_head import (
+from agriweed._base.calibration import fit_sharpness
+from agriweed._base.linear_head import (
     ALPHAS,
-    RidgePath,
-    _units_to_hold_out,
     centre_and_spread,
     fit_linear_head,
-    fit_sharpness,
 )
+from agriweed._base.ridge import ridge_residuals
 
 
 def problem(seed, n_features):
@@ -42,12 +41,14 @@ def test_float32_is_precise_enough_for_the_least_penalty(shape):
     assert np.abs(single - double).max() < 0.01 * np.abs(double).max()
 
 
-@pytest.mark.parametrize("n_features", [5, 40])
+@pytest.mark.parametrize("n_features", [1, 5, 40])
 def test_held_out_residuals_equal_refitting_without_each_group(n_features):
     features, codes, groups, weights = problem(0, n_features)
     targets, root = np.eye(3)[codes], np.sqrt(weights)[:, None]
     centred = [root * (v - np.average(v, axis=0, weights=weights)) for v in (features, targets)]
-    ours = RidgePath(*centred, root).held_out_residuals(0.5, _units_to_hold_out(codes, groups))
+    left, singular, _ = np.linalg.svd(centred[0], full_matrices=False)
+    penalties = np.array([2, 0.5])
+    ours = ridge_residuals(left * singular, singular**2, root, centred[1], penalties, groups)[1][1]
     for train, test in LeaveOneGroupOut().split(features, groups=groups):
         ridge = Ridge(0.5).fit(features[train], targets[train], weights[train])
         expected = targets[test] - ridge.predict(features[test])

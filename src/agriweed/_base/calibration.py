@@ -1,0 +1,53 @@
+"""Turning class scores into calibrated logits without changing which class leads."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import log_softmax
+
+Matrix = NDArray[np.floating[Any]]
+
+
+def calibrated_logits(scores: Matrix, calibration: Matrix) -> Matrix:
+    """Scale each class's gap to the leader, and bend large gaps down.
+
+    With no bend this is temperature scaling. That alone is too timid on spectra: a few odd
+    scans are wrong by a huge margin, and one temperature must soften every row to cover them.
+    """
+    slope, bend = calibration
+    gaps = scores.max(axis=1, keepdims=True) - scores
+    return np.log1p(bend * slope * gaps) / -bend
+
+
+def fit_calibration(scores: Matrix, codes: NDArray[np.intp]) -> Matrix:
+    """Find the slope and bend that give held-out scores the lowest log loss."""
+    targets = _soft_targets(scores.shape[1], codes, np.ones(len(codes)))
+
+    def loss(logarithms: Matrix) -> float:
+        return _log_loss(calibrated_logits(scores, np.exp(logarithms)), targets)
+
+    return np.exp(minimize(loss, [0, -2], bounds=[(-7, 5), (-7, -0.5)], tol=1e-12).x)
+
+
+def fit_sharpness(scores: Matrix, codes: NDArray[np.intp], weights: Matrix) -> tuple[float, float]:
+    """Find the slope alone, which a linear layer can take in, and the loss that it leaves."""
+    targets = _soft_targets(scores.shape[1], codes, weights)
+    best = minimize_scalar(
+        lambda logarithm: _log_loss(np.exp(logarithm) * scores, targets),
+        bounds=(-3, 5),
+        options={"xatol": 1e-3},
+    )
+    return float(np.exp(best.x)), float(best.fun)
+
+
+def _soft_targets(n_classes: int, codes: NDArray[np.intp], weights: Matrix) -> Matrix:
+    # Platt's targets: a few rows without a mistake do not prove certainty.
+    doubt = 1 / (len(codes) + 2)
+    targets = np.where(np.eye(n_classes, dtype=bool)[codes], 1 - doubt, doubt / (n_classes - 1))
+    return targets * (weights / weights.sum())[:, None]
+
+
+def _log_loss(logits: Matrix, targets: Matrix) -> float:
+    return -float(np.vdot(targets, log_softmax(logits, axis=1)))
