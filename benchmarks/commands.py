@@ -5,41 +5,50 @@ import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from common import DATA, publish, run_parts
+from common import DATA, duration, publish, run_parts
+from sweep import SIZES, leaves, write_files
+from sweep_photos import write_photos
 
-LINES = (
+REAL_LINES = (
     "--help",
     "demo",
     "evaluate spectra/parthenium.csv --label species",
     "evaluate spectra/parthenium.csv --label species --model deepbgs",
     "evaluate photos/maize_weeds",
 )
+SPECTRAL_LINES = (
+    "evaluate leaves.csv --label species --group plant --report report.html",
+    "train leaves.csv --label species --group plant -o leaves.agriweed",
+    "predict leaves.agriweed leaves.csv -o answers.csv",
+    "map leaves.agriweed cube.hdr -o plot",
+)
+PHOTO_LINES = ("train field -o field.agriweed", "predict field.agriweed field -o photos.csv")
 
 
-def commands():
+def run(line, folder):
+    """Return a command's time and what it printed."""
+    with TemporaryDirectory() as cache:
+        started = time.perf_counter()
+        printed = subprocess.check_output(
+            [sys.executable, "-m", "agriweed", *line.split()],
+            cwd=folder,
+            env={**os.environ, "AGRIWEED_CACHE": cache},
+            text=True,
+        )
+        return duration(time.perf_counter() - started), printed
+
+
+def real():
     rows = []
-    for line in LINES:
-        with TemporaryDirectory() as cache:
-            started = time.perf_counter()
-            printed = subprocess.check_output(
-                [sys.executable, "-m", "agriweed", *line.split()],
-                cwd=DATA,
-                env={**os.environ, "AGRIWEED_CACHE": cache},
-                text=True,
-            )
-            seconds = time.perf_counter() - started
+    for line in REAL_LINES:
+        taken, printed = run(line, DATA)
         score = re.search(r"balanced_accuracy +(\S+) +(\S+) +(\S+)", printed)
         accuracy = "{} ({}-{})".format(*score.groups()) if score else ""
-        rows.append(
-            (
-                f"`agriweed {line}`",
-                f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s",
-                accuracy,
-            )
-        )
+        rows.append((f"`agriweed {line}`", taken, accuracy))
     publish(
         "commands",
         pd.DataFrame(rows, columns=["Command", "Time", "Balanced accuracy (95% interval)"]),
@@ -48,5 +57,24 @@ def commands():
     )
 
 
+def sizes():
+    cells = {}
+    for n_samples in SIZES:
+        with TemporaryDirectory() as folder:
+            write_files(leaves(n_samples), Path(folder))
+            lines = list(SPECTRAL_LINES)
+            if n_samples < max(SIZES):
+                write_photos(n_samples, Path(folder, "field"))
+                lines += PHOTO_LINES
+            times = {f"`agriweed {line}`": run(line, folder)[0] for line in lines}
+        cells[f"{n_samples:,} samples"] = times
+    publish(
+        "sweep_commands",
+        pd.DataFrame(cells).fillna("not timed").reset_index(names="Command"),
+        "The simulated spectra and photos above, with the default models; the cube has 50 pixels a "
+        "sample. One run each, with start-up, from an empty feature cache.",
+    )
+
+
 if __name__ == "__main__":
-    run_parts(commands)
+    run_parts(real, sizes)

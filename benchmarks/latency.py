@@ -17,10 +17,8 @@ from agriweed.spectra.networks import ARCHITECTURES
 
 def median_times(model, inputs):
     """Time the model on the first two inputs, and in a Pipeline on the second."""
-    method = "assess" if hasattr(model, "assess") else "predict"
-    calls = [partial(getattr(model, method), X) for X in inputs]
-    if method == "predict":
-        calls.append(partial(make_pipeline(model).predict, inputs[1]))
+    calls = [partial(getattr(model, "assess", model.predict), X) for X in inputs]
+    calls.append(partial(make_pipeline(model).predict, inputs[1]))
     return [duration(np.median(timeit.repeat(call, number=1, repeat=31))) for call in calls]
 
 
@@ -50,10 +48,10 @@ def latency():
     )
     publish(
         "latency",
-        table.fillna("").reset_index(names="Classifier"),
-        "The median of 31 calls of `predict`, or of `assess` for `CautiousClassifier` around "
-        "PLS-DA. The spectral models were fitted on the 600 rows above. The photo is a JPEG of 320 "
-        "px, with the feature cache off.",
+        table.reset_index(names="Classifier"),
+        "The median of 31 calls of `predict`. `CautiousClassifier` wraps PLS-DA, and outside the "
+        "Pipeline is timed on `assess`. The spectral models were fitted on the 600 rows above. The "
+        "photo is a JPEG of 320 px, with the feature cache off.",
     )
 
 

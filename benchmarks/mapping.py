@@ -42,11 +42,13 @@ def write_cube(path: Path, leaves: aw.Dataset, n_lines: int) -> np.ndarray:
 
 def measure(model_path: Path, cube: Path) -> tuple[np.ndarray, float, int, int]:
     model = aw.load(model_path)
-    tracemalloc.start()
     start = time.perf_counter()
+    aw.map_cube(model, cube, verbose=False).save(cube, overwrite=True)
+    seconds = time.perf_counter() - start
+    # Tracing slows the work several times over, so it gets a run of its own.
+    tracemalloc.start()
     weed_map = aw.map_cube(model, cube, verbose=False)
     weed_map.save(cube, overwrite=True)
-    seconds = time.perf_counter() - start
     resident = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return weed_map.codes, seconds, tracemalloc.get_traced_memory()[1], resident
 
@@ -82,9 +84,9 @@ def cubes() -> None:
     publish(
         "mapping",
         pd.DataFrame(rows),
-        "Simulated int16 BIL cubes, about half plants, mapped and saved once in a fresh process "
-        "under tracemalloc, which gives the allocated figure. Resident memory includes Python and "
-        "the libraries. The pixels are the 495 training spectra, so the last column checks the "
+        "Simulated int16 BIL cubes, about half plants, mapped and saved in a fresh process; a "
+        "second run under tracemalloc gives the allocated figure. Resident memory includes the "
+        "libraries. The pixels are the 495 training spectra, so the last column checks the "
         "plumbing and says nothing of accuracy.",
     )
 

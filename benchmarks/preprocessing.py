@@ -12,6 +12,7 @@ from scipy.signal import savgol_filter
 from sklearn.pipeline import make_pipeline
 
 import agriweed as aw
+from agriweed.spectra.preprocessing._filters import savgol_filter_bank
 
 ROWS = (20, 495, 4950)
 
@@ -20,11 +21,25 @@ def snv_then_derivative(snv, derivative):
     return make_pipeline(snv(), derivative()).fit_transform
 
 
+class FirstSavGol(aw.SavGol):
+    """Builds its filter anew each time, as the first fit on an axis must."""
+
+    def _fit(self, values):
+        settings = self.wavelengths_, values.shape[1], self.window, self.polyorder, self.deriv
+        self._bank = savgol_filter_bank.__wrapped__(*settings)
+
+
 def speed():
     ours_savgol, their_savgol = (lambda: aw.SavGol(7, 2, 1)), (lambda: SavitzkyGolay(7, 2, 1))
     jobs = [
         ("SNV", aw.SNV().fit_transform, "chemotools", StandardNormalVariate().fit_transform),
         ("SavGol", ours_savgol().fit_transform, "chemotools", their_savgol().fit_transform),
+        (
+            "SavGol, first fit",
+            FirstSavGol(7, 2, 1).fit_transform,
+            "chemotools",
+            their_savgol().fit_transform,
+        ),
         ("SavGol", ours_savgol().fit_transform, "scipy", lambda X: savgol_filter(X, 7, 2, 1)),
         (
             "Both, in a Pipeline",
@@ -53,7 +68,8 @@ def speed():
         pd.DataFrame(rows),
         "Our time for `fit_transform` on simulated float64 spectra of 2151 bands, and the peer's "
         "time divided by ours; the quickest of 25 runs (5 at the largest size). SavGol is a first "
-        "derivative with window 7.",
+        "derivative with window 7. Its filter is kept for later fits on the same axis, as in "
+        "cross-validation; only the first-fit rows include building it.",
     )
 
 

@@ -17,7 +17,7 @@ import agriweed as aw
 
 SIZES = (60, 600, 6000)
 INPUT = (
-    "Simulated float64 spectra of six classes, on the uneven 982-band grid of a real Spectra Vista "
+    "Simulated float64 spectra of six classes, on the 965 uneven bands of a real Spectra Vista "
     "file. Each time is the best of as many runs as fit in a second, or of one."
 )
 
@@ -113,13 +113,15 @@ def classifiers():
         row = {"Classifier": f"`{type(model).__name__}`"}
         for n_rows in SIZES:
             data = leaves(n_rows)
+            if n_rows == max(SIZES) and isinstance(model, aw.recipes.TunedSVMClassifier):
+                row[f"{n_rows:,} rows"] = "not timed"
+                continue
             pairs = interfaces(model, data.X)
             # At the largest size the interface is lost in the time of the fit itself.
             pairs = pairs[1:2] if n_rows == max(SIZES) else pairs
             fits = [quickest(partial(fresh.fit, X, data.y)) for fresh, X in pairs]
-            predict = quickest(
-                partial(getattr(pairs[-1][0], "assess", pairs[-1][0].predict), data.X)
-            )
+            fitted = next(fresh for fresh, X in pairs if X is data.X)
+            predict = quickest(partial(getattr(fitted, "assess", fitted.predict), data.X))
             row[f"{n_rows:,} rows"] = f"{' / '.join(map(duration, fits))}; {duration(predict)}"
         rows.append(row)
     publish(
@@ -160,6 +162,7 @@ def tool_jobs(data, folder):
     answers, grid = result.predictions, aw.recipes.preprocessing_grid(["plsda"])
     scores = ["accuracy", "balanced_accuracy", "matthews_corrcoef", "roc_auc_ovr"]
     folds = StratifiedGroupKFold(5, shuffle=True, random_state=0)
+    inner = {"model__groups": groups}
     quiet = {"verbose": False}
     return {
         "`read_spectra`, CSV (pandas)": (
@@ -177,7 +180,9 @@ def tool_jobs(data, folder):
         "`check_spectra`": (lambda: aw.check_spectra(data),),
         "`evaluate`, PLS-DA (`cross_validate`, which gives no intervals)": (
             lambda: aw.evaluate(plsda, X, y, groups=groups, **quiet),
-            lambda: cross_validate(plsda, X, y, groups=groups, cv=folds, scoring=scores),
+            lambda: cross_validate(
+                plsda, X, y, groups=groups, cv=folds, scoring=scores, params=inner
+            ),
         ),
         "`compare`, five PLS-DA Pipelines": (
             lambda: aw.compare(grid, X, y, groups=groups, **quiet),

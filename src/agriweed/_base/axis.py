@@ -91,6 +91,8 @@ def unbroken_stretches(axis: Axis | None, n_bands: int) -> list[slice]:
             "Sort the columns with X.sort_index(axis=1) and drop repeats."
         )
     steps = np.abs(steps)
+    if steps.max() <= _GAP_RATIO * steps.min():
+        return [slice(0, n_bands)]
     around = np.pad(steps, _GAP_NEIGHBOURS, mode="reflect")
     windows = np.lib.stride_tricks.sliding_window_view(around, 2 * _GAP_NEIGHBOURS + 1)
     typical = np.sort(windows, axis=1)[:, _GAP_NEIGHBOURS]

@@ -50,4 +50,4 @@ def _soft_targets(n_classes: int, codes: NDArray[np.intp], weights: Matrix) -> M
 
 
 def _log_loss(logits: Matrix, targets: Matrix) -> float:
-    return -float(np.vdot(targets, log_softmax(logits, axis=1)))
+    return -float((targets * log_softmax(logits, axis=1)).sum())

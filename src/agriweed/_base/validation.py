@@ -35,15 +35,14 @@ def validate_spectra(
             check_same_axis(estimator.wavelengths_, axis)
     if isinstance(X, pd.DataFrame):
         X = _frame_for_checking(X, axis)
-    values: Floats = validate_data(
-        estimator,
-        X,
-        reset=reset,
-        dtype=[np.float64, np.float32],
-        ensure_all_finite=False,
-        **check_options,
-    )
+    values: Floats = X
+    if check_options or not _needs_no_checking(estimator, X, reset):
+        floats = [np.float64, np.float32]
+        values = validate_data(
+            estimator, X, reset=reset, dtype=floats, ensure_all_finite=False, **check_options
+        )
     if reset:
+        estimator.n_features_in_ = values.shape[1]
         declared = getattr(estimator, "wavelengths", None)
         if declared is not None:
             declared = check_wavelengths(declared, values.shape[1])
@@ -80,6 +79,18 @@ def require_wavelengths(estimator: Any) -> Axis:
             "are in nm, as read_spectra returns, or set wavelengths=."
         )
     return axis
+
+
+def _needs_no_checking(estimator: Any, X: Any, reset: bool) -> bool:
+    # scikit-learn's checks take longer than most steps need for a few scans.
+    return (
+        type(X) is np.ndarray
+        and X.dtype in (np.float64, np.float32)
+        and X.ndim == 2
+        and X.size > 0
+        and (reset or X.shape[1] == estimator.n_features_in_)
+        and not hasattr(estimator, "feature_names_in_")
+    )
 
 
 def _frame_for_checking(X: pd.DataFrame, axis: Axis | None) -> Any:

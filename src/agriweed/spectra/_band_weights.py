@@ -53,13 +53,14 @@ def target_axis(to: ArrayLike, sources: list[Axis], name: str) -> Axis:
 
 def interpolation(source: Axis, target: Axis, margin: float = SAME_BAND_NM) -> csr_array:
     """Weigh the two bands around each target; one within `margin` of an end takes that end."""
-    _require_covered(source, target, margin)
+    if not (inside := covered(source, target)).all():
+        _require_covered(source, target, margin)
     order = np.argsort(source)
     rising = source[order]
     position = np.interp(target, rising, np.arange(len(source)))
     nearest = position.round().astype(np.intp)
     is_band = np.abs(rising[nearest] - target) <= SAME_BAND_NM
-    position = np.where(is_band | ~covered(source, target), nearest, position)
+    position = np.where(is_band | ~inside, nearest, position)
     left = position.astype(np.intp)
     columns = order[np.minimum(left[:, None] + [0, 1], len(source) - 1)]
     weights = np.column_stack([1 - (position - left), position - left])

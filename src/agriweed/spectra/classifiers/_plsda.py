@@ -16,6 +16,8 @@ from agriweed.spectra.classifiers._classifier import (
     balancing_weights,
 )
 
+_VALUES_AT_ONCE = 2**18
+
 
 class PLSDAClassifier(SpectralClassifier):
     """PLS-DA: regress one-hot labels on the spectra, and take the largest response.
@@ -136,11 +138,9 @@ class PLSDAClassifier(SpectralClassifier):
         return self
 
     def _logits(self, values: Floats) -> Floats:
-        # einsum casts float32 rows as it goes, where matmul would copy them all.
-        if values.dtype == np.float32:
-            responses = np.einsum("ij,kj->ik", values, self.coef_)
-        else:
-            responses = values @ self.coef_.T
+        # The product copies float32 rows to float64, so it gets a few at a time.
+        blocks = np.array_split(values, 1 + values.size // _VALUES_AT_ONCE)
+        responses = np.concatenate([block @ self.coef_.T for block in blocks])
         return calibrated_logits(responses + self.intercept_, self._calibration)
 
 

@@ -82,7 +82,9 @@ class BandRange(SpectralTransformer):
         self.support_ = support
 
     def _transform(self, values: Floats) -> Floats:
-        return values[:, self.support_]
+        # Copying whole runs is several times quicker than picking columns.
+        runs = np.flatnonzero(np.diff(self.support_, prepend=False, append=False)).reshape(-1, 2)
+        return np.concatenate([values[:, start:stop] for start, stop in runs], axis=1)
 
     def _kept_columns(self) -> NDArray[Any]:
         return self.support_

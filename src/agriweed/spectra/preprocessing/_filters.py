@@ -1,6 +1,8 @@
 """Sliding filters as small matrix products, which respect gaps and uneven band steps."""
 
 import math
+from collections.abc import Callable
+from functools import lru_cache, wraps
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,24 @@ _BLOCK_BANDS = 32
 _BLOCK_ROWS = 512
 
 
+def _remembered(build: Callable[..., FilterBank]) -> Callable[..., FilterBank]:
+    """Keep the latest banks, since every fold, grid point and prediction asks for the same ones."""
+
+    @lru_cache(maxsize=16)
+    def for_bytes(axis: bytes | None, *sizes: int, **named: int) -> FilterBank:
+        bank = build(None if axis is None else np.frombuffer(axis), *sizes, **named)
+        for array in bank:
+            array.setflags(write=False)
+        return bank
+
+    @wraps(build)
+    def bank(axis: Axis | None, *sizes: int, **named: int) -> FilterBank:
+        return for_bytes(None if axis is None else axis.tobytes(), *sizes, **named)
+
+    return bank
+
+
+@_remembered
 def savgol_filter_bank(
     axis: Axis | None, n_bands: int, window: int, polyorder: int, deriv: int
 ) -> FilterBank:
@@ -32,6 +52,7 @@ def savgol_filter_bank(
     return _assemble(pieces, n_bands)
 
 
+@_remembered
 def moving_average_filter_bank(axis: Axis | None, n_bands: int, window: int) -> FilterBank:
     """Average around each band, repeating the end band where the window overhangs."""
     pieces = []
@@ -69,10 +90,19 @@ def _polynomial_weights(offsets: NDArray[np.float64], order: int, deriv: int) ->
     # On an even axis only the end bands differ from their neighbours, so few rows need solving.
     is_new = np.r_[True, np.abs(np.diff(offsets, axis=0)) @ np.ones(offsets.shape[1]) > 1e-9]
     distinct = offsets[is_new]
-    reach = np.abs(distinct).max() or 1.0
-    powers = (distinct / reach)[..., None] ** np.arange(order + 1)
-    weights = np.linalg.pinv(powers)[:, deriv] * math.factorial(deriv) / reach**deriv
-    return weights[np.cumsum(is_new) - 1]
+    reach = np.abs(distinct).max(axis=1) if order else 1.0
+    # Orthonormal polynomials by Gram-Schmidt, for all bands at once. Each is held as its values
+    # at the offsets, followed by its coefficients up to the power `deriv`.
+    x, width = distinct.T / reach, offsets.shape[1]
+    basis: list[NDArray[np.float64]] = []
+    term = np.vstack([np.ones((width + 1, len(distinct))), np.zeros((deriv, len(distinct)))])
+    for _ in range(order + 1):
+        for earlier in basis:
+            term -= np.einsum("ij,ij->j", term[:width], earlier[:width]) * earlier
+        basis.append(term / np.linalg.norm(term[:width], axis=0))
+        term = np.vstack([x * basis[-1][:width], np.zeros_like(x[:1]), basis[-1][width:-1]])
+    weights = sum(part[:width] * part[-1] for part in basis) * math.factorial(deriv) / reach**deriv
+    return np.transpose(weights)[np.cumsum(is_new) - 1]
 
 
 def _assemble(
@@ -87,8 +117,9 @@ def _assemble(
     matrices = np.zeros((len(starts), span, _BLOCK_BANDS))
     first_band = 0
     for sources, weights in pieces:
-        block, column = np.divmod(first_band + np.arange(len(sources))[:, None], _BLOCK_BANDS)
-        cells = (block * span + sources - starts[block]) * _BLOCK_BANDS + column
+        block, column = np.divmod(first_band + np.arange(len(sources)), _BLOCK_BANDS)
+        origins = (block * span - starts[block]) * _BLOCK_BANDS + column
+        cells = origins[:, None] + sources * _BLOCK_BANDS
         np.add.at(matrices.ravel(), cells.ravel(), weights.ravel())
         first_band += len(sources)
     return starts, matrices

@@ -15,21 +15,22 @@ def snv(values: Floats) -> Floats:
     return _snv_and_flat_rows(values)[0]
 
 
-def _centre_rows(values: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """Return the centred rows, their standard deviations, and which rows are flat."""
-    n_bands = values.shape[1]
-    means = values @ np.ones(n_bands, values.dtype) / n_bands
-    centred = values - means[:, None]
-    deviations = np.sqrt(np.einsum("ij,ij->i", centred, centred) / n_bands)
-    # Rounding in the mean leaves a flat row this much spread, which must not be scaled up.
-    rounding = 4 * n_bands**0.5 * np.finfo(values.dtype).eps * np.abs(means)
-    return centred, deviations, deviations <= rounding
-
-
 def _snv_and_flat_rows(values: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-    centred, deviations, flat = _centre_rows(values)
+    means = _row_means(values)
+    centred = values - means[:, None]
+    deviations = np.sqrt(np.einsum("ij,ij->i", centred, centred) / values.shape[1])
+    flat = deviations <= _rounding(means, values.shape[1])
     centred *= _reciprocal(deviations, zero_where=flat)[:, None]
     return centred, flat
+
+
+def _row_means(values: Floats) -> Floats:
+    return values @ np.ones(values.shape[1], values.dtype) / values.shape[1]
+
+
+def _rounding(means: Floats, n_bands: int) -> Floats:
+    """Give the spread that rounding leaves a flat row, which must not be scaled up."""
+    return 4 * n_bands**0.5 * np.finfo(means.dtype).eps * np.abs(means)
 
 
 def _reciprocal(values: Floats, zero_where: NDArray[np.bool_]) -> Floats:
@@ -94,9 +95,10 @@ class MSC(SpectralTransformer):
     def _transform(self, values: Floats) -> Floats:
         level = float(self.reference_.mean())
         shape = (self.reference_ - level).astype(values.dtype)
-        centred, _, flat = _centre_rows(values)
+        means = _row_means(values)
+        centred = values - means[:, None]
         overlaps = centred @ shape
-        slopeless = flat | (overlaps == 0)
+        slopeless = np.abs(overlaps) <= _rounding(means, len(shape)) * np.linalg.norm(shape)
         centred *= (_reciprocal(overlaps, zero_where=slopeless) * (shape @ shape))[:, None]
         centred += level
         _warn_about(slopeless, "MSC found no slope on the reference and left spectra flat")

@@ -1,0 +1,71 @@
+"""Every photo feature through each interface, on a small, a usual and a tenfold input."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import best_seconds, duration, publish, run_parts
+from PIL import Image
+from sklearn.pipeline import make_pipeline
+
+import agriweed as aw
+
+SIZES = (50, 500, 5000)
+
+
+def write_photos(n_photos, folder, seed=71):
+    data = aw.datasets.simulate_photos(n_photos, n_classes=4, size=256, random_state=seed)
+    for number, (pixels, label) in enumerate(zip(data.X, data.y, strict=True)):
+        Path(folder, label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(Path(folder, label, f"{number}.jpg"))
+
+
+def jobs(folder):
+    """Name each job, in an order that leaves the features cached after the first fit."""
+    photos = aw.read_photos(folder / "field", verbose=False)
+    X, y, groups = photos.X, photos.y, photos.groups
+    options = {"cache": folder / "cache", "verbose": False}
+    model, embedder = aw.TransferImageClassifier(**options), aw.ImageEmbedder(**options)
+    yield "`read_photos`, finding copies", lambda: aw.read_photos(folder / "field", verbose=False)
+    yield "First `fit`, paths", lambda: model.fit(X, y, groups)
+    yield "Cached `fit`, paths", lambda: model.fit(X, y, groups)
+    yield "Cached `predict`, DataFrame of paths", lambda: model.predict(pd.DataFrame({"file": X}))
+    yield "Cached `ImageEmbedder` in a Pipeline", lambda: make_pipeline(embedder).fit_transform(X)
+    yield "Cached `evaluate`", lambda: aw.evaluate(model, X, y, groups=groups, verbose=False)
+    yield "`save`", lambda: aw.save(model, folder / "model")
+    yield "`load`", lambda: aw.load(folder / "model")
+    if len(X) < max(SIZES):
+        arrays = np.stack([aw.load_photo(path) for path in X])
+        mosaic = np.hstack(np.hstack(arrays.reshape(10, -1, *arrays.shape[1:])))[::-1]
+        images = [Image.fromarray(pixels[:, ::-1]) for pixels in arrays]
+        yield "First `predict`, one array", lambda: model.predict(arrays)
+        yield "First `predict`, PIL images", lambda: model.predict(images)
+        yield (
+            "`map_photo`, a tile each",
+            partial(aw.map_photo, model, mosaic, tile=256, verbose=False),
+        )
+
+
+def photos():
+    # Loads TensorFlow, skops and the network, whose times are in the table of commands.
+    warm = aw.datasets.simulate_photos(8, random_state=0)
+    with tempfile.TemporaryDirectory() as folder:
+        aw.save(aw.TransferImageClassifier(cache=False).fit(warm.X, warm.y), f"{folder}/model")
+    cells = {}
+    for n_photos in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            write_photos(n_photos, Path(folder, "field"))
+            times = {name: duration(best_seconds(job, 1)) for name, job in jobs(Path(folder))}
+        cells[f"{n_photos:,} photos"] = times
+    publish(
+        "sweep_photos",
+        pd.DataFrame(cells).fillna("not timed").reset_index(names="Job"),
+        "Simulated JPEGs of 256 px in four classes, and the default backbone; one run each. A "
+        "first job computes every photo's features, and a cached one reads them.",
+    )
+
+
+if __name__ == "__main__":
+    run_parts(photos)
