@@ -175,3 +175,13 @@ def test_a_tuners_own_folds_keep_groups_whole(tuner):
 def test_bad_input_says_what_to_change(changes, message):
     with pytest.raises(ValueError, match=message):
         aw.evaluate(**{"model": LogisticRegression(), "X": X, "y": Y, **changes})
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(120) // 2])
+def test_a_scan_is_never_tested_on_its_own_copy(groups):
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.random((60, 12)), (2, 1)), np.tile(rng.integers(2, size=60), 2)
+    result = aw.evaluate(KNeighborsClassifier(1), X, y, groups=groups)
+    folds = result.predictions["fold"].to_numpy()
+    assert (folds[:60] == folds[60:]).all()
+    assert result.scores["accuracy"] < 0.7

@@ -1,16 +1,14 @@
 """Turning class scores into calibrated logits without changing which class leads."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
-Matrix = NDArray[np.floating[Any]]
+from agriweed._base.arrays import Floats
 
 
-def calibrated_logits(scores: Matrix, calibration: Matrix) -> Matrix:
+def calibrated_logits(scores: Floats, calibration: Floats) -> Floats:
     """Scale each class's gap to the leader, and bend large gaps down.
 
     With no bend this is temperature scaling. That alone is too timid on spectra: a few odd
@@ -21,17 +19,17 @@ def calibrated_logits(scores: Matrix, calibration: Matrix) -> Matrix:
     return np.log1p(bend * slope * gaps) / -bend
 
 
-def fit_calibration(scores: Matrix, codes: NDArray[np.intp]) -> Matrix:
+def fit_calibration(scores: Floats, codes: NDArray[np.intp]) -> Floats:
     """Find the slope and bend that give held-out scores the lowest log loss."""
     targets = _soft_targets(scores.shape[1], codes, np.ones(len(codes)))
 
-    def loss(logarithms: Matrix) -> float:
+    def loss(logarithms: Floats) -> float:
         return _log_loss(calibrated_logits(scores, np.exp(logarithms)), targets)
 
     return np.exp(minimize(loss, [0, -2], bounds=[(-7, 5), (-7, -0.5)], tol=1e-12).x)
 
 
-def fit_sharpness(scores: Matrix, codes: NDArray[np.intp], weights: Matrix) -> tuple[float, float]:
+def fit_sharpness(scores: Floats, codes: NDArray[np.intp], weights: Floats) -> tuple[float, float]:
     """Find the slope alone, which a linear layer can take in, and the loss that it leaves."""
     targets = _soft_targets(scores.shape[1], codes, weights)
     best = minimize_scalar(
@@ -42,12 +40,12 @@ def fit_sharpness(scores: Matrix, codes: NDArray[np.intp], weights: Matrix) -> t
     return float(np.exp(best.x)), float(best.fun)
 
 
-def _soft_targets(n_classes: int, codes: NDArray[np.intp], weights: Matrix) -> Matrix:
+def _soft_targets(n_classes: int, codes: NDArray[np.intp], weights: Floats) -> Floats:
     # Platt's targets: a few rows without a mistake do not prove certainty.
     doubt = 1 / (len(codes) + 2)
     targets = np.where(np.eye(n_classes, dtype=bool)[codes], 1 - doubt, doubt / (n_classes - 1))
     return targets * (weights / weights.sum())[:, None]
 
 
-def _log_loss(logits: Matrix, targets: Matrix) -> float:
+def _log_loss(logits: Floats, targets: Floats) -> float:
     return -float((targets * log_softmax(logits, axis=1)).sum())

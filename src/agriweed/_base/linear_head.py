@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.linalg import eigh
 
+from agriweed._base.arrays import Codes, Floats
 from agriweed._base.calibration import fit_sharpness
-from agriweed._base.ridge import Floats, ridge_residuals
-
-Codes = NDArray[np.intp]
+from agriweed._base.ridge import ridge_residuals
 
 ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 

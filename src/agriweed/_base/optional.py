@@ -14,6 +14,6 @@ def require_extra(extra: str, needed_by: str) -> None:
     missing = [name for name in _MODULES_OF_EXTRA[extra] if find_spec(name) is None]
     if missing:
         raise ImportError(
-            f"{needed_by} needs {' and '.join(missing)}. "
-            f'In your copy of agriweed, run: pip install ".[{extra}]"'
+            f"{needed_by} needs the {extra} extra (missing: {', '.join(missing)}). Install "
+            f'agriweed again with it; in a clone, that is: pip install ".[{extra}]"'
         )

@@ -1,12 +1,14 @@
 """The progress bar that all long work shows."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from multiprocessing import parent_process
 from typing import Any
 
-from tqdm.auto import tqdm
+# tqdm.auto warns in a notebook that lacks ipywidgets; this bar works everywhere.
+from tqdm import tqdm
 
 _shown = ContextVar("shown", default=True)
 
@@ -32,6 +34,8 @@ def progress(
         unit=unit,
         # Bars from parallel workers would overwrite the one that counts their results.
         disable=not _shown.get() or parent_process() is not None,
+        # Only a terminal can move between lines. Elsewhere, inner bars take the outer one's line.
+        position=None if sys.stderr is not None and sys.stderr.isatty() else 0,
         delay=2,
         mininterval=0.5,
         leave=False,

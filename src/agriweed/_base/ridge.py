@@ -1,11 +1,9 @@
 """Ridge regression's errors on held-out rows, for many penalties and with no refit."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
+from agriweed._base.arrays import Floats
 
 
 def ridge_residuals(

@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from agriweed._base.arrays import Floats
 from agriweed._base.axis import Axis, spectra_frame
 from agriweed._base.parameters import check_choice
-from agriweed._base.validation import Floats, validate_spectra
+from agriweed._base.validation import validate_spectra
 
 
 class SpectralTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

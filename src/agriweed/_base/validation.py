@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from agriweed._base.arrays import Floats
 from agriweed._base.axis import (
     Axis,
     check_same_axis,
@@ -15,8 +15,6 @@ from agriweed._base.axis import (
     wavelengths_of,
 )
 from agriweed._base.messages import list_some
-
-Floats = NDArray[np.floating[Any]]
 
 
 def validate_spectra(

@@ -1,17 +1,15 @@
 """Damping the directions in which samples of one class vary most."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-Matrix = NDArray[np.floating[Any]]
+from agriweed._base.arrays import Floats
 
 
 def within_class_directions(
-    values: Matrix, codes: NDArray[np.intp], floor: float, power: float = 0.5
-) -> tuple[Matrix, Matrix]:
+    values: Floats, codes: NDArray[np.intp], floor: float, power: float = 0.5
+) -> tuple[Floats, Floats]:
     """Return the principal directions of the spread around class means, and a gain for each.
 
     A `power` of 0.5 whitens. Directions with a variance well below `floor` keep a gain near 1.
@@ -23,6 +21,6 @@ def within_class_directions(
     return directions, (floor / (singular**2 / len(values) + floor)) ** power
 
 
-def rescale_directions(values: Matrix, directions: Matrix, gains: Matrix) -> Matrix:
+def rescale_directions(values: Floats, directions: Floats, gains: Floats) -> Floats:
     """Apply the gains and rotate back, so that each column keeps its meaning."""
     return values + (values @ directions.T * (gains - 1)) @ directions

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from agriweed._base.arrays import Floats
 from agriweed._base.binning import average_bands
 from agriweed._base.folds import Seed, draw_seed, make_folds
 from agriweed._base.grouped_fit import fit_copy
@@ -18,7 +19,6 @@ from agriweed._base.messages import list_some
 from agriweed._base.parameters import check_number
 from agriweed._base.progress import bars_if
 from agriweed._base.samples import check_samples
-from agriweed._base.whitening import Matrix
 from agriweed.caution._novelty import (
     bin_width,
     distance_to_known,
@@ -175,7 +175,7 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict(X)
 
-    def predict_proba(self, X: Any) -> Matrix:
+    def predict_proba(self, X: Any) -> Floats:
         """Estimate each class's probability.
 
         Parameters
@@ -246,11 +246,11 @@ class CautiousClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         }
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
 
-    def _sets(self, probabilities: Matrix) -> NDArray[np.bool_]:
+    def _sets(self, probabilities: Floats) -> NDArray[np.bool_]:
         best = probabilities.max(axis=1, keepdims=True)
         return probabilities >= np.minimum(self.min_probability_, best)
 
-    def _examine(self, X: Any) -> tuple[Matrix, NDArray[np.bool_]]:
+    def _examine(self, X: Any) -> tuple[Floats, NDArray[np.bool_]]:
         check_is_fitted(self, "estimator_")
         last, X = reach_last_step(self.estimator_, check_samples(X))
         probabilities = last.predict_proba(X)
@@ -267,7 +267,7 @@ def _codes_of(labels: ArrayLike, classes: NDArray[Any]) -> NDArray[np.intp]:
     return codes
 
 
-def _conformal_bound(values: Matrix, rate: float, too_few: float) -> float:
+def _conformal_bound(values: Floats, rate: float, too_few: float) -> float:
     """Return a bound that a new value exceeds with probability at most `rate`."""
     rank = math.ceil((len(values) + 1) * (1 - rate) - 1e-9)
     return float(np.sort(values)[rank - 1] if rank <= len(values) else too_few)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances_argmin_min
 
+from agriweed._base.arrays import Floats
 from agriweed._base.folds import balanced_order
 from agriweed._base.pipelines import steps_of
-from agriweed._base.whitening import Matrix, rescale_directions, within_class_directions
+from agriweed._base.whitening import rescale_directions, within_class_directions
 
 Reference = dict[str, NDArray[Any]]
 
@@ -27,7 +28,7 @@ def reach_last_step(model: Any, X: Any) -> tuple[Any, Any]:
     return last, X
 
 
-def features_of(last: Any, X: Any) -> Matrix:
+def features_of(last: Any, X: Any) -> Floats:
     """Return what a last step classifies: a photo's embedding, or else its input as rows."""
     values = last.embed(X) if hasattr(last, "embed") else X
     return np.asarray(values, dtype=np.float64).reshape(len(values), -1)
@@ -39,7 +40,7 @@ def bin_width(model: Any, n_features: int) -> int:
     return max(1, n_features // _SPECTRAL_BINS) if takes_spectra else 1
 
 
-def fit_reference(features: Matrix, codes: NDArray[np.intp], seed: int) -> Reference:
+def fit_reference(features: Floats, codes: NDArray[np.intp], seed: int) -> Reference:
     """Learn how samples of one class differ, and keep the known samples on that scale."""
     kept = balanced_order(codes, seed)[:_MAX_REFERENCE_ROWS]
     features, codes = features[kept], codes[kept]
@@ -55,13 +56,13 @@ def fit_reference(features: Matrix, codes: NDArray[np.intp], seed: int) -> Refer
     return {**reference, "known": _whiten(features, reference).astype(np.float32)}
 
 
-def distance_to_known(features: Matrix, reference: Reference) -> Matrix:
+def distance_to_known(features: Floats, reference: Reference) -> Floats:
     """Give the Mahalanobis distance from each sample to its nearest known one."""
     known = reference["known"].astype(np.float64)
     return pairwise_distances_argmin_min(_whiten(features, reference), known)[1]
 
 
-def _whiten(features: Matrix, reference: Reference) -> Matrix:
+def _whiten(features: Floats, reference: Reference) -> Floats:
     return rescale_directions(
         (features - reference["mean"]) / reference["spread"],
         reference["directions"],

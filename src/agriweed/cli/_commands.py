@@ -11,6 +11,7 @@ import pandas as pd
 
 import agriweed as aw
 from agriweed._base.model_input import input_wavelengths
+from agriweed._base.optional import require_extra
 from agriweed._base.spreadsheet import write_csv
 from agriweed.cli._inputs import (
     find_class,
@@ -26,6 +27,7 @@ from agriweed.cli._models import build_model, takes_photos
 
 
 def demo(options: Namespace) -> None:
+    require_extra("torch", "The demo")
     data = aw.datasets.simulate_leaf_spectra(60, n_classes=3, random_state=options.seed)
     print(
         f"Training DeepBGS on {len(data.X)} simulated leaf spectra of a crop and two weeds.\n"

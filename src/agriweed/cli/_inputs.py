@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 import agriweed as aw
+from agriweed._base.copies import join_groups
 from agriweed._base.dataset import Dataset
 from agriweed._base.messages import list_some
 from agriweed._base.parameters import check_choice
@@ -111,8 +110,5 @@ def _read_labelled_photos(options: Namespace) -> Dataset:
         raise ValueError("Give one folder that holds a subfolder of photos for each class.")
     if options.group is None:
         return data
-    # Photos are together if a chain of shared folders and copies links them.
-    folders, copies = pd.factorize(data.meta["folder"])[0], np.asarray(data.groups)
-    size = len(folders)
-    links = coo_array((np.ones(size), (folders, size + copies)), shape=(2 * size, 2 * size))
-    return replace(data, groups=connected_components(links, directed=False)[1][folders])
+    folders = pd.factorize(data.meta["folder"])[0]
+    return replace(data, groups=join_groups(folders, np.asarray(data.groups)))

@@ -43,7 +43,7 @@ def evaluate(
         Samples that share a value, such as scans of one plant, stay on one side of every split.
         That holds for the folds inside the model too.
     cv : int, splitter or list of (train, test) pairs, default=5
-        A number gives shuffled, stratified folds.
+        A number gives shuffled, stratified folds, with any copies of a scan in one fold.
     test : array-like, optional
         One fixed test set in place of `cv`: a True/False value per row, or row positions.
     confidence : float, default=0.95

@@ -4,13 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from agriweed._base.arrays import Codes
+from agriweed._base.copies import join_groups, number_copies
 from agriweed._base.folds import Fold, Seed, make_folds
 from agriweed._base.labels import check_column, encode_groups, encode_labels
 from agriweed._base.messages import list_some
 from agriweed._base.parameters import check_integer
 from agriweed._base.samples import check_samples
+
+# With fewer columns, two samples may be equal by chance.
+_FEWEST_BANDS_OF_A_COPY = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +45,9 @@ def prepare(
     if test is not None:
         cv = [_fixed_fold(test, len(X))]
     elif np.isscalar(cv):
-        _check_enough_samples(check_integer("cv", cv, 2), classes, codes, group_codes)
+        n_folds = check_integer("cv", cv, 2)
+        _check_enough_samples(n_folds, classes, codes, group_codes)
+        group_codes = _with_copies_together(X, codes, group_codes, n_folds)
     folds = make_folds(cv, codes, group_codes, random_state=random_state)
     for fold in folds:
         _check_fold(fold, classes, codes, groups)
@@ -63,6 +71,20 @@ def _fixed_fold(test: ArrayLike, n_rows: int) -> Fold:
     mask = np.zeros(n_rows, dtype=bool)
     mask[chosen] = True
     return np.flatnonzero(~mask), np.flatnonzero(mask)
+
+
+def _with_copies_together(X: Any, codes: Codes, groups: Codes | None, n_folds: int) -> Codes | None:
+    """Put equal scans in one group, so that none is tested on its own copy."""
+    values = np.asarray(X) if len(getattr(X, "shape", ())) == 2 else np.empty((0, 0))
+    if values.dtype.kind != "f" or values.shape[1] < _FEWEST_BANDS_OF_A_COPY:
+        return groups
+    copies = number_copies(values)
+    if copies.max() + 1 == len(copies):
+        return groups
+    joined = copies if groups is None else join_groups(groups, copies)
+    # A class of only a few distinct rows was made up or rounded, not copied.
+    distinct = pd.Series(copies).groupby(codes).nunique()
+    return joined if distinct.min() >= n_folds and joined.max() + 1 >= n_folds else groups
 
 
 def _check_enough_samples(

@@ -7,10 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 
+from agriweed._base.arrays import Codes
+
 SCORE_NAMES = ("accuracy", "balanced_accuracy", "mcc", "auc")
 _N_DRAWS = 400
 
-Codes = NDArray[np.intp]
 Weights = NDArray[np.float64]
 
 

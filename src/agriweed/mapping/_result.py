@@ -1,7 +1,6 @@
-"""A finished map, and the files that it is written to."""
+"""A finished map."""
 
 import os
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -113,6 +112,9 @@ class WeedMap:
         list of Path
             The files written.
         """
+        # Only saving needs matplotlib, which is slow to import.
+        from agriweed.mapping._writers import write_envi, write_picture, write_png
+
         paths = map_files(prefix, cube=self.location is not None)
         existing = [path for path in paths if path.exists()]
         if any(path.samefile(own) for path in existing for own in self.sources if own.exists()):
@@ -126,9 +128,12 @@ class WeedMap:
         # Older files stay whole until all the new ones are complete.
         with TemporaryDirectory(dir=paths[0].parent, prefix=".agriweed-") as folder:
             picture, table, *class_map = drafts = [Path(folder, path.name) for path in paths]
-            self._write_picture(picture)
+            write_picture(self, picture)
             write_csv(self.cover, table)
-            (self._write_png if self.location is None else self._write_envi)(*class_map)
+            if self.location is None:
+                write_png(self, *class_map)
+            else:
+                write_envi(self, *class_map)
             for draft, path in zip(drafts, paths, strict=True):
                 draft.replace(path)
         return paths
@@ -137,60 +142,6 @@ class WeedMap:
         rows = self.cover.iloc[SOIL:].fillna(0)
         shares = (f"{name} {share:.1%}" for name, share in rows[["class", "cover"]].to_numpy())
         return f"WeedMap({self.codes.shape[0]} x {self.codes.shape[1]} pixels: {list_some(shares)})"
-
-    def _write_picture(self, path: Path) -> None:
-        from matplotlib.figure import Figure
-
-        from agriweed.mapping._picture import draw_map, show_pixels
-
-        tallness = float(np.clip(self.codes.shape[0] / self.codes.shape[1], 0.15, 3))
-        is_strip = tallness < 0.5
-        width = 10 if is_strip else min(6, 9 / tallness)
-        size = (
-            (width + 3, 2 * width * tallness + 2)
-            if is_strip
-            else (2 * width + 3, width * tallness + 1)
-        )
-        figure = Figure(size, layout="compressed")
-        scene, classes = figure.subplots(*((2, 1) if is_strip else (1, 2)))
-        show_pixels(scene, self.preview, self.codes.shape)
-        draw_map(classes, self.codes, self.cover)
-        figure.savefig(path, dpi=150, bbox_inches="tight")
-
-    def _write_png(self, *paths: Path) -> None:
-        from PIL import Image
-
-        from agriweed.mapping._picture import class_colours
-
-        image = Image.fromarray(self.codes)
-        image.putpalette(class_colours(len(self.names)).tobytes())
-        image.save(paths[0], compress_level=3)
-
-    def _write_envi(self, *paths: Path) -> None:
-        from agriweed.mapping._picture import class_colours
-
-        fields = {
-            "samples": self.codes.shape[1],
-            "lines": self.codes.shape[0],
-            "bands": 1,
-            "header offset": 0,
-            "file type": "ENVI Classification",
-            "data type": 1,
-            "interleave": "bsq",
-            "byte order": 0,
-            "data ignore value": NO_DATA,
-            "classes": len(self.names),
-            # A header has no way to quote these characters.
-            "class names": [re.sub(r"[,{}\s]+", " ", name).strip() for name in self.names],
-            "class lookup": list(map(str, class_colours(len(self.names)).ravel())),
-            **(self.location or {}),
-        }
-        lines = (
-            f"{name} = {{{','.join(value)}}}" if isinstance(value, list) else f"{name} = {value}"
-            for name, value in fields.items()
-        )
-        self.codes.tofile(paths[0])
-        paths[1].write_text("\n".join(["ENVI", *lines, ""]), encoding="utf-8")
 
 
 def _pixel_area(location: dict[str, Any]) -> float | None:

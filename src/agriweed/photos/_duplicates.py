@@ -1,7 +1,5 @@
 """Finding photos that are copies of each other: mirrored, turned, resized or saved again."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -10,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from agriweed._base.arrays import Floats
 from agriweed.photos._decoding import Pixels
 
 THUMBNAIL_SIZE = 24
@@ -19,8 +18,6 @@ _LEAST_LIKENESS = 0.6
 _SURE_LIKENESS = 0.99
 _MOST_COPIES = 10
 _PAIRS_AT_ONCE = 2_000_000
-
-Floats = NDArray[np.floating[Any]]
 
 
 def group_copies(thumbnails: Pixels) -> NDArray[np.intp]:

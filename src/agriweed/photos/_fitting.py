@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from agriweed._base.arrays import Floats
 from agriweed._base.calibration import fit_sharpness
 from agriweed._base.folds import holdout_fold
 from agriweed._base.linear_head import (
@@ -13,7 +14,6 @@ from agriweed._base.linear_head import (
     fit_linear_head,
 )
 from agriweed._base.progress import progress
-from agriweed._base.ridge import Floats
 from agriweed.photos._backbones import Design, NetworkState, Runtime, network_state
 from agriweed.photos._batches import map_photos
 from agriweed.photos._decoding import Photo, load_photo

@@ -200,4 +200,8 @@ class ScenarioDisplay:
             ax.boxplot(accuracies, positions=sizes, whis=(0, 100))
             ax.set(xlabel="Weeds in the crop", ylabel="Accuracy")
         ax.grid(axis="y", color="0.9")
+        # Equal accuracies would otherwise be centred on an axis that runs past 1.
+        lowest = table["accuracy"].to_numpy().min(initial=0.95)
+        margin = 0.05 * (1 - lowest)
+        (ax.set_xlim if is_named else ax.set_ylim)(lowest - margin, 1 + margin)
         return self

@@ -8,10 +8,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from agriweed._base.arrays import Floats
 from agriweed._base.folds import Seed
 from agriweed._base.parameters import check_choice
 from agriweed._base.transformer import SpectralTransformer
-from agriweed._base.validation import Floats
 from agriweed.recipes._svm import TunedSVMClassifier
 from agriweed.recipes._tree import PrunedTreeClassifier
 from agriweed.recipes._xgboost import XGBoostClassifier

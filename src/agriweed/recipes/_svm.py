@@ -9,10 +9,10 @@ from sklearn import config_context
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.svm import SVC
 
+from agriweed._base.arrays import Floats
 from agriweed._base.folds import Fold, Seed, make_folds
 from agriweed._base.parameters import check_number
 from agriweed._base.progress import bars_if, progress
-from agriweed._base.validation import Floats
 from agriweed.recipes._wrapper import WrappedClassifier
 
 _STUDY_C = tuple(2.0**power for power in range(-5, 16, 2))

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.tree import DecisionTreeClassifier
 
+from agriweed._base.arrays import Floats
 from agriweed._base.folds import Seed, draw_seed, make_folds
 from agriweed._base.progress import bars_if, progress
-from agriweed._base.validation import Floats
 from agriweed.recipes._wrapper import WrappedClassifier
 
 

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from agriweed._base.arrays import Floats
 from agriweed._base.labels import encode_labels
-from agriweed._base.validation import Floats, validate_spectra
+from agriweed._base.validation import validate_spectra
 
 
 class WrappedClassifier(ClassifierMixin, BaseEstimator):

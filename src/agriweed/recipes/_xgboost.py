@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from agriweed._base.arrays import Floats
 from agriweed._base.folds import Seed, draw_seed
 from agriweed._base.optional import require_extra
-from agriweed._base.validation import Floats
 from agriweed.recipes._wrapper import WrappedClassifier
 
 

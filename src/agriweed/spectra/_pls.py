@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from agriweed._base.arrays import Matrix
 from agriweed._base.folds import Fold
-
-Matrix = NDArray[np.float64]
 
 # A component this small, against the first, is rounding error: the data's rank is used up.
 _EXHAUSTED = 1e-12

@@ -18,6 +18,7 @@ from agriweed._base.axis import (
     unbroken_stretches,
     wavelengths_of,
 )
+from agriweed._base.copies import number_copies
 from agriweed._base.dataset import Dataset
 from agriweed._base.labels import check_column, encode_groups
 from agriweed._base.messages import list_some
@@ -220,18 +221,14 @@ def _faulty_bands(
 
 
 def _duplicates(values: NDArray[Any], labels: NDArray[Any] | None) -> Iterator[_Finding]:
-    # float32 makes a scan and its copy from a text export equal.
-    with np.errstate(over="ignore"):
-        hashes = [hash((row.astype(np.float32) + 0).tobytes()) for row in values]
-    _, firsts, codes = np.unique(hashes, return_index=True, return_inverse=True)
-    originals = firsts[codes]
+    codes = number_copies(values)
+    originals = np.unique(codes, return_index=True)[1][codes]
     if (copies := np.flatnonzero(originals != np.arange(len(values)))).size:
         pairs = list_some(f"{row} = {originals[row]}" for row in copies)
         clashes = 0 if labels is None else (labels != labels[originals]).sum()
         message = (
             f"Duplicates: {len(copies)} of {len(values)} scans repeat an earlier one (row {pairs})"
-            f"{f', {clashes} under another label' if clashes else ''}. Copies in different folds "
-            "inflate a score."
+            f"{f', {clashes} under another label' if clashes else ''}. Keep one of each."
         )
         yield "duplicates", message, copies
 

@@ -1,5 +1,8 @@
 """Choosing the device and the number format by what the machine can do."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +20,23 @@ def choose_runtime(device: str, precision: str) -> Runtime:
         # A CPU without the instructions emulates bfloat16 slowly; a GPU is quick without it.
         precision = "bfloat16" if device == "cpu" and _cpu_has_bfloat16() else "float32"
     return Runtime(device, precision)
+
+
+@contextmanager
+def running_on(runtime: Runtime) -> Iterator[None]:
+    """Build or run a network on its device."""
+
+    # TensorFlow counts the first calls of all Keras models as one function's, and warns of it.
+    def is_news(record: logging.LogRecord) -> bool:
+        return "triggered tf.function retracing" not in record.getMessage()
+
+    logger = logging.getLogger("tensorflow")
+    logger.addFilter(is_news)
+    try:
+        with keras.device(f"{runtime.device}:0"):
+            yield
+    finally:
+        logger.removeFilter(is_news)
 
 
 @cache

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from agriweed.photos._backbones import BACKBONES, Design, NetworkState, Runtime
 from agriweed.photos._decoding import Pixels
 from agriweed.photos.networks.architecture import FeatureNetwork, seeded
+from agriweed.photos.networks.hardware import running_on
 
 _MOST_LIVE = 3
 _live: dict[tuple[str, Design, Runtime], FeatureNetwork] = {}
@@ -18,7 +19,7 @@ _lock = threading.Lock()
 def run_network(state: NetworkState, runtime: Runtime, pixels: Pixels) -> NDArray[np.float32]:
     """Return the features of one batch of photos."""
     model = live_network(state, runtime).model
-    with keras.device(f"{runtime.device}:0"):
+    with running_on(runtime):
         return model.predict_on_batch(pixels.astype(np.float32))
 
 
@@ -34,7 +35,7 @@ def live_network(state: NetworkState, runtime: Runtime) -> FeatureNetwork:
 
 
 def _build(state: NetworkState, design: Design, runtime: Runtime) -> FeatureNetwork:
-    with seeded(0), keras.device(f"{runtime.device}:0"):
+    with seeded(0), running_on(runtime):
         network = FeatureNetwork(design, runtime.precision)
         network.set_weights(state["weights"])
     # TensorFlow's quick bfloat16 kernels for CPUs lie outside its compiler.

@@ -10,13 +10,13 @@ from keras import layers
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
+from agriweed._base.arrays import Floats
 from agriweed._base.progress import progress
 from agriweed.photos._backbones import Arrays, Design, Runtime
 from agriweed.photos._batches import stream_pixels
 from agriweed.photos._recipe import Examples, Recipe
 from agriweed.photos.networks.architecture import FeatureNetwork, no_such_layer, seeded
-
-Floats = NDArray[np.floating[Any]]
+from agriweed.photos.networks.hardware import running_on
 
 _HEAD_RATE = 1e-3
 _BACKBONE_RATE = 2e-5
@@ -30,7 +30,7 @@ class Trainer:
     ) -> None:
         self.recipe, self.runtime = recipe, runtime
         self.rng = np.random.default_rng(recipe.seed)
-        with seeded(recipe.seed), keras.device(f"{runtime.device}:0"):
+        with seeded(recipe.seed), running_on(runtime):
             self.network = FeatureNetwork(design, runtime.precision, recipe.dropout)
             self.network.set_weights(weights)
             self.top = Logits(n_classes)
@@ -50,7 +50,7 @@ class Trainer:
         n_steps = recipe.max_epochs * len(train.photos)
         self._shorten_batch_norm_memory(math.ceil(len(train.photos) / recipe.batch_size))
         with (
-            keras.device(f"{self.runtime.device}:0"),
+            running_on(self.runtime),
             progress(None, "Training", total=n_steps, unit="photo") as bar,
         ):
             # A head that is already fitted competes too, as epoch 0.
@@ -78,7 +78,7 @@ class Trainer:
 
     def logits(self, examples: Examples) -> Floats:
         """Score photos as they are, without augmentation."""
-        with keras.device(f"{self.runtime.device}:0"):
+        with running_on(self.runtime):
             batches = self._batches(examples, np.arange(len(examples.photos)))
             return np.vstack([self.model.predict_on_batch(pixels) for pixels, _ in batches])
 

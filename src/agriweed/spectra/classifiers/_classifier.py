@@ -2,13 +2,12 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from agriweed._base.validation import Floats, validate_spectra
-from agriweed.spectra._pls import Matrix
+from agriweed._base.arrays import Floats, Matrix
+from agriweed._base.validation import validate_spectra
 
 
 class SpectralClassifier(ClassifierMixin, BaseEstimator):
@@ -50,9 +49,3 @@ class SpectralClassifier(ClassifierMixin, BaseEstimator):
 
     def _logits(self, values: Floats) -> Floats:
         raise NotImplementedError
-
-
-def balancing_weights(codes: NDArray[np.intp]) -> Matrix:
-    """Weight rows so that each class counts the same, and the weights average 1."""
-    counts = np.bincount(codes)
-    return len(codes) / (np.count_nonzero(counts) * counts[codes])

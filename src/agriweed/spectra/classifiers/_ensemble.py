@@ -4,16 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from agriweed._base.arrays import Codes, Floats, Matrix
 from agriweed._base.calibration import calibrated_logits, fit_calibration
 from agriweed._base.class_weights import weigh_classes
 from agriweed._base.folds import Fold, Seed, balanced_order, draw_seed, make_folds
 from agriweed._base.labels import encode_groups, encode_labels
 from agriweed._base.parameters import check_integer
 from agriweed._base.progress import bars_if, progress
-from agriweed._base.validation import Floats, validate_spectra
-from agriweed.spectra._pls import Matrix
+from agriweed._base.validation import validate_spectra
 from agriweed.spectra.classifiers._classifier import SpectralClassifier
 from agriweed.spectra.classifiers._members import Member, fit_members, gaussian_kernel
 from agriweed.spectra.classifiers._refit import refit_member
@@ -28,7 +28,6 @@ _STACKING_ROWS = 10_000
 _FOLDS = 5
 _PARTS_OF_LONE_GROUP = 20
 _BLOCK_ROWS = 512
-Codes = NDArray[np.intp]
 
 
 class SpectralEnsembleClassifier(SpectralClassifier):

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils.class_weight import compute_sample_weight
 
+from agriweed._base.arrays import Floats, Matrix
 from agriweed._base.ridge import ridge_residuals
-from agriweed._base.validation import Floats
-from agriweed.spectra._pls import Matrix
-from agriweed.spectra.classifiers._classifier import balancing_weights
 from agriweed.spectra.classifiers._views import View
 
 # Ridge penalties, as multiples of the kernel's mean eigenvalue.
@@ -78,7 +77,7 @@ class _Ridge:
     def __init__(self, codes: NDArray[np.intp], units: NDArray[np.intp]) -> None:
         self._targets = np.eye(codes.max() + 1)[codes]
         self.shares = self._targets.mean(axis=0)
-        self._weights = balancing_weights(codes)
+        self._weights = compute_sample_weight("balanced", codes)
         self._units = units
 
     def solve(self, sizes: Matrix, vectors: Matrix) -> tuple[float, Matrix, Matrix]:

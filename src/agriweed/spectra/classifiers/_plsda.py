@@ -4,16 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.class_weight import compute_sample_weight
 
+from agriweed._base.arrays import Floats, Matrix
 from agriweed._base.calibration import calibrated_logits, fit_calibration
 from agriweed._base.folds import Seed, make_folds
 from agriweed._base.labels import encode_labels
 from agriweed._base.parameters import check_choice, check_integer
-from agriweed._base.validation import Floats, validate_spectra
-from agriweed.spectra._pls import Matrix, PLSFits, fit_pls, held_out_predictions
+from agriweed._base.validation import validate_spectra
+from agriweed.spectra._pls import PLSFits, fit_pls, held_out_predictions
 from agriweed.spectra.classifiers._classifier import (
     SpectralClassifier,
-    balancing_weights,
 )
 
 _VALUES_AT_ONCE = 2**18
@@ -126,7 +127,7 @@ class PLSDAClassifier(SpectralClassifier):
         responses = held_out_predictions(centred, targets, folds, min(most, len(values) - 1))
         self.rmsecv_ = np.sqrt(np.square(responses - targets[held]).mean(axis=(1, 2)))
         wrong = responses.argmax(axis=2) != codes[held]
-        self.cv_error_ = wrong @ balancing_weights(codes[held]) / len(held)
+        self.cv_error_ = wrong @ compute_sample_weight("balanced", codes[held]) / len(held)
         best = int(np.lexsort([self.rmsecv_, self.cv_error_.round(12)])[0]) + 1
         self.n_components_ = best if self.n_components is None else len(responses)
         self._calibration = fit_calibration(responses[self.n_components_ - 1], codes[held])

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize, nnls
 from scipy.special import log_softmax
+from sklearn.utils.class_weight import compute_sample_weight
 
+from agriweed._base.arrays import Matrix
 from agriweed._base.folds import Fold
-from agriweed.spectra._pls import Matrix
-from agriweed.spectra.classifiers._classifier import balancing_weights
 
 # Prediction time grows with the members kept, and accuracy hardly does beyond this many.
 _MOST_MEMBERS = 12
@@ -54,7 +54,7 @@ def held_out_logits(
 def _combine(scores: Matrix, codes: NDArray[np.intp], kept: NDArray[np.intp]) -> Stack:
     """Average two combinations: a blend of the scores, and a vote of each member's logits."""
     scores = scores[kept]
-    targets, weights = np.eye(scores.shape[2])[codes], balancing_weights(codes)
+    targets, weights = np.eye(scores.shape[2])[codes], compute_sample_weight("balanced", codes)
     blend = _blend_weights(scores, targets, weights)
     matrix, intercept = _discriminant(np.tensordot(blend, scores, 1)[None], targets)
     matrices, intercepts = _discriminant(scores, targets)

@@ -2,9 +2,9 @@
 
 from numpy.typing import ArrayLike
 
+from agriweed._base.arrays import Floats
 from agriweed._base.parameters import check_integer
 from agriweed._base.transformer import SpectralTransformer
-from agriweed._base.validation import Floats
 from agriweed.spectra.preprocessing._filters import (
     apply_filter,
     moving_average_filter_bank,

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from agriweed._base.arrays import Floats
 from agriweed._base.parameters import check_integer
-from agriweed._base.validation import Floats, validate_spectra
+from agriweed._base.validation import validate_spectra
 
 
 def window_starts(n_bands: int, window: int, step: int) -> NDArray[np.intp]:

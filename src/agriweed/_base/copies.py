@@ -1,0 +1,26 @@
+"""Finding repeated scans, and joining the groups that they link."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from agriweed._base.arrays import Codes
+
+
+def number_copies(values: NDArray[Any]) -> Codes:
+    """Give equal rows one number, in order of first appearance."""
+    # float32 makes a scan and its copy from a text export equal, and adding 0 turns -0 into 0.
+    with np.errstate(over="ignore"):
+        hashes = [hash((row.astype(np.float32) + 0).tobytes()) for row in values]
+    return pd.factorize(np.array(hashes))[0]
+
+
+def join_groups(first: Codes, second: Codes) -> Codes:
+    """Give rows one number if a chain of shared groups, of either kind, links them."""
+    size = len(first)
+    links = coo_array((np.ones(size), (first, size + second)), shape=(2 * size, 2 * size))
+    return pd.factorize(connected_components(links, directed=False)[1][first])[0]
