@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
@@ -267,3 +268,22 @@ def test_written_tables_hold_no_formulas(tmp_path):
     assert (tmp_path / "a.csv").read_text("utf-8-sig").splitlines() == [
         *("'=a,p", "'=1+1,-0.5", "' @x,1.0", "a;'=2,2.0", "a-b,3.0")
     ]
+
+
+@pytest.mark.parametrize("suffix", [".xls", ".ods", ".ODS"])
+def test_other_kinds_of_workbook(suffix, tmp_path):
+    rows = [["species", 400, 500, 600], ["wheat", 0.1, 0.2, 0.3], ["dock", 0.15, 0.25, 0.35]]
+    path = tmp_path / f"leaves{suffix}"
+    if suffix == ".xls":
+        book = xlwt.Workbook()
+        sheet = book.add_sheet("scans")
+        for (row, column), cell in np.ndenumerate(np.array(rows, dtype=object)):
+            sheet.write(row, column, cell)
+        book.save(str(path))
+    else:
+        with path.open("wb") as file:
+            pd.DataFrame(rows).to_excel(file, engine="odf", header=False, index=False)
+    data = aw.read_spectra(path, label="species")
+    assert data.y.tolist() == ["wheat", "dock"]
+    assert data.X.columns.tolist() == [400, 500, 600]
+    np.testing.assert_allclose(data.X, [row[1:] for row in rows[1:]])

@@ -15,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     # TensorFlow logs several lines about the hardware as it loads.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # torch's idle threads otherwise spin, which slows training many times over on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     def say(kind: str, message: object) -> None:
         print(f"agriweed: {kind}: {_one_line(str(message), vars(options))}", file=sys.stderr)

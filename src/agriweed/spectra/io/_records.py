@@ -70,6 +70,8 @@ def sheet_records(path: str, sheet: str | None = None) -> dict[str, list[Record]
     """Read the sheets of a workbook that are not empty, or only the one named."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    # calamine refuses to list the merged cells of an OpenDocument sheet.
+    can_merge = Path(path).suffix.lower() != ".ods"
     with Path(path).open("rb") as file:
         if file.read(2) == b"PK":
             _check_workbook_size(file)
@@ -79,7 +81,7 @@ def sheet_records(path: str, sheet: str | None = None) -> dict[str, list[Record]
             if sheet is not None and sheet not in book.sheet_names:
                 raise ValueError(f"No sheet is called {sheet!r}: {list_some(book.sheet_names)}.")
             sheets = {
-                name: _sheet(book.get_sheet_by_name(name, load_merged_cells=True))
+                name: _sheet(book.get_sheet_by_name(name, load_merged_cells=can_merge), can_merge)
                 for name in (book.sheet_names if sheet is None else [sheet])
             }
         except CalamineError as error:
@@ -106,10 +108,10 @@ def _check_workbook_size(file: BinaryIO) -> None:
             )
 
 
-def _sheet(sheet: Any) -> list[Record]:
+def _sheet(sheet: Any, can_merge: bool) -> list[Record]:
     rows = sheet.to_python(skip_empty_area=False)
     # A label that is merged over several rows belongs to each of them.
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if can_merge else []:
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     texts = (SEP.join(map(_cell_text, row)) for row in rows)
