@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from spectral.io import envi
 
@@ -190,3 +190,24 @@ def test_real_cubes(data_dir, model):
     assert result.cover["area_m2"].sum() == 70 * 900
     corn = aw.map_cube(model, folder / "envi_cube" / "corn-kernel-hyperspectral.hdr")
     assert corn.codes.shape == (31, 43)
+
+
+def test_not_sure_marks_odd_plants_when_the_cube_lacks_bands_that_the_model_cuts(tmp_path):
+    leaves = aw.datasets.simulate_leaf_spectra(30, random_state=0)
+    steps = make_pipeline(aw.BandRange(400, 1000), LogisticRegression(C=1e4, max_iter=1000))
+    model = aw.CautiousClassifier(steps, error_rate=0.2).fit(leaves.X, leaves.y)
+    pixels = leaves.X.iloc[:6].copy()
+    pixels.loc[0, 500.0:560.0] += 0.3
+    seen = pixels.loc[:, 400.0:1000.0]
+    path = tmp_path / "plot.hdr"
+    envi.save_image(str(path), seen.to_numpy()[None], metadata={"wavelength": list(seen.columns)})
+
+    weeds = aw.map_cube(model, path, not_sure=True)
+    answers = model.assess(pixels)
+    expected = answers["class"].mask(answers["not_sure"], "not sure").tolist()
+    assert [weeds.names[code] for code in weeds.codes[0]] == expected
+    assert expected[0] == "not sure"
+    assert set(expected) != {"not sure"}
+    assert "not sure" not in aw.map_cube(model, path).names
+    with pytest.raises(ValueError, match="needs a CautiousClassifier"):
+        aw.map_cube(model.estimator_, path, not_sure=True)

@@ -9,9 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import agriweed as aw
-from agriweed.plot._photo_evidence import EvidenceDisplay
-from agriweed.plot._photo_history import TrainingHistoryDisplay
-from agriweed.plot._photo_mistakes import MistakesDisplay
+from agriweed.plot import EvidenceDisplay, MistakesDisplay, TrainingHistoryDisplay
 
 
 @pytest.fixture(autouse=True)

@@ -80,3 +80,12 @@ def test_bad_settings_say_what_to_change(step, message):
 def test_shuffled_bands_are_refused():
     with pytest.raises(ValueError, match="rise or fall steadily"):
         aw.SavGol().fit(noise(2, [400.0, 420, 410, 430]))
+
+
+@pytest.mark.parametrize("deriv", [0, 1, 3])
+def test_a_high_order_on_an_uneven_axis_reproduces_its_polynomial(deriv):
+    rng = np.random.default_rng(0)
+    axis = 400 + rng.uniform(1, 2, 300).cumsum()
+    curve = np.polynomial.Legendre(rng.normal(size=13), domain=axis[[0, -1]])
+    found = aw.SavGol(101, 12, deriv, wavelengths=axis).fit_transform(curve(axis)[None])[0]
+    np.testing.assert_allclose(found, curve.deriv(deriv)(axis), atol=1e-9)

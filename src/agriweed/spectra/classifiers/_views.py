@@ -101,12 +101,10 @@ def make_views(values: Matrix, axis: Axis | None, offset: float | None) -> Itera
     if axis is not None and not ((np.diff(axis) > 0).all() or (np.diff(axis) < 0).all()):
         axis = None
 
-    @cache
     def width(window: str) -> int:
         fewest, share = _WINDOWS[window]
         return max(fewest, int(share * n_bands) | 1)
 
-    @cache
     def bank(window: str, deriv: int) -> FilterBank:
         return savgol_filter_bank(axis, n_bands, width(window), 2, deriv)
 
