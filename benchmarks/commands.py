@@ -5,11 +5,10 @@ import re
 import subprocess
 import sys
 import time
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from common import DATA, duration, publish, run_parts
+from common import DATA, by_size, duration, publish, run_parts
 from sweep import SIZES, leaves, write_files
 from sweep_photos import write_photos
 
@@ -57,20 +56,19 @@ def real():
     )
 
 
+def time_commands(n_samples, folder):
+    write_files(leaves(n_samples), folder)
+    lines = list(SPECTRAL_LINES)
+    if n_samples < max(SIZES):
+        write_photos(n_samples, folder / "field")
+        lines += PHOTO_LINES
+    return {f"`agriweed {line}`": run(line, folder)[0] for line in lines}
+
+
 def sizes():
-    cells = {}
-    for n_samples in SIZES:
-        with TemporaryDirectory() as folder:
-            write_files(leaves(n_samples), Path(folder))
-            lines = list(SPECTRAL_LINES)
-            if n_samples < max(SIZES):
-                write_photos(n_samples, Path(folder, "field"))
-                lines += PHOTO_LINES
-            times = {f"`agriweed {line}`": run(line, folder)[0] for line in lines}
-        cells[f"{n_samples:,} samples"] = times
     publish(
         "sweep_commands",
-        pd.DataFrame(cells).fillna("not timed").reset_index(names="Command"),
+        by_size(time_commands, SIZES, "samples").reset_index(names="Command"),
         "The simulated spectra and photos above, with the default models; the cube has 50 pixels a "
         "sample. One run each, with start-up, from an empty feature cache.",
     )

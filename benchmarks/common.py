@@ -5,6 +5,7 @@ import sys
 import timeit
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,17 @@ def duration(seconds: float) -> str:
 def race(*jobs: Callable[[], object], rounds: int) -> list[float]:
     """Give each job's best time, taking turns so that a busy spell hits them all."""
     return np.min([[best_seconds(job, 1) for job in jobs] for _ in range(rounds)], axis=0).tolist()
+
+
+def by_size(
+    measure: Callable[[int, Path], dict[str, str]], sizes: tuple[int, ...], unit: str
+) -> pd.DataFrame:
+    """Tabulate the cells that `measure` gives for each size, in a scratch folder of its own."""
+    columns = {}
+    for size in sizes:
+        with TemporaryDirectory() as folder:
+            columns[f"{size:,} {unit}"] = measure(size, Path(folder))
+    return pd.DataFrame(columns).fillna("not timed")
 
 
 def publish(name: str, table: pd.DataFrame, method: str) -> None:

@@ -1,13 +1,11 @@
 """Every spectral feature through each interface, on a small, a usual and a tenfold input."""
 
 import io
-import tempfile
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import DATA, duration, publish, quickest, run_parts
+from common import DATA, by_size, duration, publish, quickest, run_parts
 from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -203,17 +201,18 @@ def tool_jobs(data, folder):
     }
 
 
-def tools():
+def time_tools(n_rows, folder):
     cells = {}
-    for n_rows in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            for name, jobs in tool_jobs(leaves(n_rows), Path(folder)).items():
-                ours, *peer = map(quickest, jobs)
-                cell = duration(ours) + "".join(f" ({theirs / ours:.1f}x)" for theirs in peer)
-                cells.setdefault(f"{n_rows:,} rows", {})[name] = cell
+    for name, jobs in tool_jobs(leaves(n_rows), folder).items():
+        ours, *peer = map(quickest, jobs)
+        cells[name] = duration(ours) + "".join(f" ({theirs / ours:.1f}x)" for theirs in peer)
+    return cells
+
+
+def tools():
     publish(
         "sweep_tools",
-        pd.DataFrame(cells).reset_index(names="Job (peer)"),
+        by_size(time_tools, SIZES, "rows").reset_index(names="Job (peer)"),
         f"Our time, and the ratio to the peer. {INPUT}",
     )
 

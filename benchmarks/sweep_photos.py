@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import best_seconds, duration, publish, run_parts
+from common import best_seconds, by_size, duration, publish, run_parts
 from PIL import Image
 from sklearn.pipeline import make_pipeline
 
@@ -15,8 +15,8 @@ import agriweed as aw
 SIZES = (50, 500, 5000)
 
 
-def write_photos(n_photos, folder, seed=71):
-    data = aw.datasets.simulate_photos(n_photos, n_classes=4, size=256, random_state=seed)
+def write_photos(n_photos, folder):
+    data = aw.datasets.simulate_photos(n_photos, n_classes=4, size=256, random_state=71)
     for number, (pixels, label) in enumerate(zip(data.X, data.y, strict=True)):
         Path(folder, label).mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(Path(folder, label, f"{number}.jpg"))
@@ -48,20 +48,19 @@ def jobs(folder):
         )
 
 
+def time_jobs(n_photos, folder):
+    write_photos(n_photos, folder / "field")
+    return {name: duration(best_seconds(job, 1)) for name, job in jobs(folder)}
+
+
 def photos():
     # Loads TensorFlow, skops and the network, whose times are in the table of commands.
     warm = aw.datasets.simulate_photos(8, random_state=0)
     with tempfile.TemporaryDirectory() as folder:
         aw.save(aw.TransferImageClassifier(cache=False).fit(warm.X, warm.y), f"{folder}/model")
-    cells = {}
-    for n_photos in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            write_photos(n_photos, Path(folder, "field"))
-            times = {name: duration(best_seconds(job, 1)) for name, job in jobs(Path(folder))}
-        cells[f"{n_photos:,} photos"] = times
     publish(
         "sweep_photos",
-        pd.DataFrame(cells).fillna("not timed").reset_index(names="Job"),
+        by_size(time_jobs, SIZES, "photos").reset_index(names="Job"),
         "Simulated JPEGs of 256 px in four classes, and the default backbone; one run each. A "
         "first job computes every photo's features, and a cached one reads them.",
     )

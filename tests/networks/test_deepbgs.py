@@ -22,12 +22,13 @@ def quick(**changes):
     return aw.DeepBGSClassifier(**{"max_epochs": 2, "random_state": 0, **changes})
 
 
-def test_the_network_alone_learns_real_spectra(real_spectra):
+# With so few test rows, one scan moves the score by 0.04. Chance is 0.25.
+@pytest.mark.parametrize(("changes", "least"), [({}, 0.88), ({"linear_path": False}, 0.8)])
+def test_it_learns_real_spectra(real_spectra, changes, least):
     X, y = real_spectra("parthenium")
     train, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=0)
-    result = aw.evaluate(aw.DeepBGSClassifier(linear_path=False), X, y, cv=[(train, test)])
-    # With so few test rows, one scan moves the score by 0.04. Chance is 0.25.
-    assert result.scores["balanced_accuracy"] > 0.8
+    result = aw.evaluate(aw.DeepBGSClassifier(**changes), X, y, cv=[(train, test)])
+    assert result.scores["balanced_accuracy"] > least
 
 
 def test_the_linear_path_classifies_beside_an_untrained_network():

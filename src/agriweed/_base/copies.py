@@ -22,5 +22,10 @@ def number_copies(values: NDArray[Any]) -> Codes:
 def join_groups(first: Codes, second: Codes) -> Codes:
     """Give rows one number if a chain of shared groups, of either kind, links them."""
     size = len(first)
-    links = coo_array((np.ones(size), (first, size + second)), shape=(2 * size, 2 * size))
-    return pd.factorize(connected_components(links, directed=False)[1][first])[0]
+    return pd.factorize(connected_groups(first, size + second, 2 * size)[first])[0]
+
+
+def connected_groups(starts: Codes, ends: Codes, n_items: int) -> Codes:
+    """Give items one number if a chain of links, from `starts` to `ends`, joins them."""
+    links = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(n_items, n_items))
+    return connected_components(links, directed=False)[1]

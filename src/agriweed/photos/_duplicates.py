@@ -5,10 +5,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.fft import dctn
 from scipy.ndimage import gaussian_filter
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from agriweed._base.arrays import Floats
+from agriweed._base.copies import connected_groups, join_groups
 from agriweed.photos._decoding import Pixels
 
 THUMBNAIL_SIZE = 24
@@ -31,7 +30,7 @@ def group_copies(thumbnails: Pixels) -> NDArray[np.intp]:
 
     # Photos of one flat colour have no detail to compare.
     exact = pd.factorize(np.array([pixels.tobytes() for pixels in thumbnails], dtype=object))[0]
-    links = [np.stack([np.arange(n_photos), np.unique(exact, return_index=True)[1][exact]])]
+    links = []
     step = max(1, _PAIRS_AT_ONCE // n_photos)
     for start in range(0, n_photos, step):
         block = slice(start, start + step)
@@ -43,8 +42,7 @@ def group_copies(thumbnails: Pixels) -> NDArray[np.intp]:
         rows, columns = np.nonzero(likeness > np.minimum(bar, _SURE_LIKENESS)[:, None])
         links.append(np.stack([rows + start, columns]))
     first, second = np.hstack(links)
-    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(n_photos, n_photos))
-    return pd.factorize(connected_components(graph, directed=False)[1])[0]
+    return join_groups(exact, connected_groups(first, second, n_photos))
 
 
 def _textured_share(grey: Floats) -> Floats:

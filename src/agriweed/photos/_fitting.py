@@ -8,11 +8,7 @@ from typing import NamedTuple
 from agriweed._base.arrays import Floats
 from agriweed._base.calibration import fit_sharpness
 from agriweed._base.folds import holdout_fold
-from agriweed._base.linear_head import (
-    LinearHead,
-    centre_and_spread,
-    fit_linear_head,
-)
+from agriweed._base.linear_head import LinearHead, centre_and_spread, fit_linear_head
 from agriweed._base.progress import progress
 from agriweed.photos._backbones import Design, NetworkState, Runtime, network_state
 from agriweed.photos._batches import map_photos

@@ -120,11 +120,12 @@ class TSNEEmbedding(SpectralTransformer):
     def _transform(self, values: Floats) -> Floats:
         result = np.empty((len(values), self.embedding_.shape[1]), dtype=values.dtype)
         block = max(1, _BLOCK_NUMBERS // len(self.embedding_))
+        norms = np.vecdot(self.spectra_, self.spectra_)
         with bars_if(self.verbose):
             for first in progress(range(0, len(values), block), "t-SNE placing", unit="block"):
                 rows = slice(first, first + block)
                 distances = euclidean_distances(
-                    values[rows] - self.mean_, self.spectra_, squared=True
+                    values[rows] - self.mean_, self.spectra_, Y_norm_squared=norms, squared=True
                 )
                 affinities = _affinities(distances, max(1.0, self.perplexity_ / 3))
                 result[rows] = _place(affinities, self.embedding_)

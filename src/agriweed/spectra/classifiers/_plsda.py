@@ -13,9 +13,7 @@ from agriweed._base.labels import encode_labels
 from agriweed._base.parameters import check_choice, check_integer
 from agriweed._base.validation import validate_spectra
 from agriweed.spectra._pls import PLSFits, fit_pls, held_out_predictions
-from agriweed.spectra.classifiers._classifier import (
-    SpectralClassifier,
-)
+from agriweed.spectra.classifiers._classifier import SpectralClassifier
 
 _VALUES_AT_ONCE = 2**18
 

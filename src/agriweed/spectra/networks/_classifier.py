@@ -95,13 +95,12 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         held = None
         if self.early_stopping:
             kept, rows = holdout_fold(codes, groups, self.validation_fraction, self.random_state)
-            held = values[rows], codes[rows]
+            held = self._windows(values[rows]), codes[rows]
             values, codes = values[kept], codes[kept]
             group_codes = None if group_codes is None else group_codes[kept]
-        self._conditioning = (
-            fit_conditioning(self._windows(values), codes) if self.condition_input else None
-        )
-        inputs = self._inputs(values)
+        windows = self._windows(values)
+        self._conditioning = fit_conditioning(windows, codes) if self.condition_input else None
+        inputs = self._inputs(windows)
         self._architecture = {**network, "shape": inputs.shape[1:], "n_classes": len(classes)}
         self.weights_, self.history_, self.n_parameters_ = train(
             self,
@@ -112,8 +111,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
         )
         self._path = None
         if self.linear_path:
-            windows, weights = self._windows(values), class_weights[codes]
-            self._path = fit_linear_path(windows, codes, group_codes, weights)
+            self._path = fit_linear_path(windows, codes, group_codes, class_weights[codes])
             self.n_parameters_ += sum(array.size for array in self._path.values())
         self.classes_ = classes
         return self
@@ -142,10 +140,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
         parts = []
         for rows in gen_batches(len(values), _PREDICT_ROWS):
-            inputs = self._inputs(values[rows])
-            logits = predict_logits(self, self._architecture, self.weights_, inputs)
+            windows = self._windows(values[rows])
+            logits = predict_logits(self, self._architecture, self.weights_, self._inputs(windows))
             if self._path is not None:
-                logits = (logits + linear_logits(self._windows(values[rows]), self._path)) / 2
+                logits = (logits + linear_logits(windows, self._path)) / 2
             parts.append(logits)
         return softmax(np.concatenate(parts), axis=1)
 
@@ -201,10 +199,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
             return values
         return stack_windows(values, self._starts, self.window_shape_[1])
 
-    def _inputs(self, values: Floats) -> NDArray[np.float32]:
+    def _inputs(self, windows: Floats) -> NDArray[np.float32]:
         if self._conditioning is None:
-            return np.array(self._windows(values)[:, None], dtype=np.float32, order="C")
-        return apply_conditioning(self._windows(values), self._conditioning)
+            return np.array(windows[:, None], dtype=np.float32, order="C")
+        return apply_conditioning(windows, self._conditioning)
 
     def _check_training_parameters(self) -> None:
         for name in ("window", "step", "max_epochs", "batch_size", "patience"):
